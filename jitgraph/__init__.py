@@ -1,0 +1,1 @@
+"""jitgraph: NumPy code and TensorFlow 1 style graphs, compiled to fused, threaded loops."""

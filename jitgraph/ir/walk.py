@@ -1,0 +1,43 @@
+"""Traversals. None recurses, since a graph can be 100,000 nodes deep."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, Self, TypeVar
+
+from jitgraph.ir.nodes import Node
+
+
+class _HasOperands(Protocol):
+    @property
+    def operands(self) -> tuple[Self, ...]: ...
+
+
+_Vertex = TypeVar("_Vertex", bound=_HasOperands)
+
+
+def prune(roots: Iterable[_Vertex]) -> list[_Vertex]:
+    """What `roots` need and nothing else, each after its operands, in an order that the structure alone decides."""
+    order: list[_Vertex] = []
+    seen: set[_Vertex] = set()
+    stack = [(None, iter(roots))]
+    while stack:
+        parent, pending = stack[-1]
+        for vertex in pending:
+            if vertex not in seen:
+                seen.add(vertex)
+                stack.append((vertex, iter(vertex.operands)))  # type: ignore[arg-type]
+                break
+        else:
+            stack.pop()
+            if parent is not None:
+                order.append(parent)
+    return order
+
+
+def rewrite(roots: Sequence[Node], rule: Callable[[Node], Node]) -> list[Node]:
+    """Apply `rule` to every node, operands first. It must keep each node's shape and dtype."""
+    new: dict[Node, Node] = {}
+    for node in prune(roots):
+        new[node] = rule(node.with_operands(tuple([new[operand] for operand in node.operands])))
+    return [new[root] for root in roots]
