@@ -10,7 +10,7 @@ shift or division outside its domain is undefined. Python numbers take the dtype
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,6 +85,11 @@ class Lanes:
     def suffix(self) -> str:
         """How LLVM spells this type in the name of an intrinsic."""
         return f"v{self.count}{self.value.type.element.intrinsic_name}"
+
+    @property
+    def has_fma(self) -> bool:
+        """Whether `multiply_add` rounds once. Whoever creates the module sets its `has_fma` for the target."""
+        return bool(self.builder.module.has_fma)
 
     def holding(self, value: ir.Value, dtype: DTypeLike | None = None) -> Lanes:
         return Lanes(self.builder, value, self.dtype if dtype is None else dtype)
@@ -180,7 +185,35 @@ class Lanes:
         with builder.if_then(condition, likely=False):
             mended = self.select(slow(), usual)
             after = builder.block
-        result = builder.phi(usual.value.type)
-        result.add_incoming(usual.value, before)
-        result.add_incoming(mended.value, after)
-        return usual.holding(result)
+        return usual._joined(before, mended.value, after)
+
+    def rarely_call(self, name: str, operands: Sequence[Lanes], usual: Lanes) -> Lanes:
+        """`usual`, except that each lane which is set gets the C library's function `name` of `operands`.
+
+        The calls are one loop over the set bits of the mask, so the code is small whatever the lane count.
+        """
+        builder, element, mask = self.builder, usual.value.type.element, ir.IntType(self.count)
+        condition, before = self.any(), builder.block
+        with builder.if_then(condition, likely=False):
+            entry, loop, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
+            lanes = builder.bitcast(self.value, mask)
+            builder.branch(loop)
+            builder.position_at_end(loop)
+            pending, partial = builder.phi(mask), builder.phi(usual.value.type)
+            lane = builder.cttz(pending, ir.IntType(1)(True))
+            arguments = [builder.extract_element(operand.value, lane) for operand in operands]
+            symbol = name + "f" if usual.bits == 32 else name
+            mended = builder.insert_element(partial, call_intrinsic(builder, symbol, element, *arguments), lane)
+            remaining = builder.and_(pending, builder.sub(pending, mask(1)))
+            for variable, first, later in (pending, lanes, remaining), (partial, usual.value, mended):
+                variable.add_incoming(first, entry)
+                variable.add_incoming(later, loop)
+            builder.cbranch(builder.icmp_unsigned("!=", remaining, mask(0)), loop, done)
+            builder.position_at_end(done)
+        return usual._joined(before, mended, done)
+
+    def _joined(self, own_block: ir.Block, other: ir.Value, other_block: ir.Block) -> Lanes:
+        result = self.builder.phi(self.value.type)
+        result.add_incoming(self.value, own_block)
+        result.add_incoming(other, other_block)
+        return self.holding(result)

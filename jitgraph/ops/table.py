@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jitgraph.ops import arithmetic
+from jitgraph.ops import arithmetic, exponential, logarithm, power, trigonometry
 
 if TYPE_CHECKING:
     from jitgraph.ops.lanes import Lanes
@@ -31,6 +31,10 @@ def _intrinsic(name: str) -> Callable[..., Lanes]:
     return lambda a, *others: a.intrinsic(name, *others) if a.dtype.kind == "f" else a
 
 
+def _power(a: Lanes, b: Lanes) -> Lanes:
+    return power.float_power(a, b) if a.dtype.kind == "f" else arithmetic.integer_power(a, b)
+
+
 ANY, NUMBER, BITS, INTEGER, FLOAT = "biuf", "iuf", "biu", "iu", "f"
 
 _ROWS = [
@@ -41,7 +45,7 @@ _ROWS = [
     Op(np.floor_divide, NUMBER, 12, arithmetic.floor_divide, "//"),
     Op(np.remainder, NUMBER, 12, arithmetic.remainder, "%"),
     Op(np.fmod, NUMBER, 12, arithmetic.fmod),
-    Op(np.power, INTEGER, 40, arithmetic.integer_power),
+    Op(np.power, NUMBER, 40, _power),
     Op(np.negative, NUMBER, 1, operator.neg),
     Op(np.positive, NUMBER, 0, lambda a: a),
     Op(np.conjugate, NUMBER, 0, lambda a: a),
@@ -82,6 +86,35 @@ _ROWS = [
     Op(np.left_shift, INTEGER, 1, arithmetic.left_shift, "<<"),
     Op(np.right_shift, INTEGER, 1, arithmetic.right_shift, ">>"),
     Op(np.where, ANY, 1, lambda condition, a, b: condition.select(a, b)),
+    Op(np.exp, FLOAT, 17, exponential.exp),
+    Op(np.exp2, FLOAT, 15, exponential.exp2),
+    Op(np.expm1, FLOAT, 20, exponential.expm1),
+    Op(np.sinh, FLOAT, 26, exponential.sinh),
+    Op(np.cosh, FLOAT, 24, exponential.cosh),
+    Op(np.tanh, FLOAT, 22, exponential.tanh),
+    Op(np.log, FLOAT, 26, logarithm.natural_log),
+    Op(np.log2, FLOAT, 26, logarithm.log2),
+    Op(np.log10, FLOAT, 28, logarithm.log10),
+    Op(np.log1p, FLOAT, 30, logarithm.log1p),
+    Op(np.logaddexp, FLOAT, 60, logarithm.logaddexp),
+    Op(np.logaddexp2, FLOAT, 70, logarithm.logaddexp2),
+    Op(np.arcsinh, FLOAT, 45, logarithm.arcsinh),
+    Op(np.arccosh, FLOAT, 40, logarithm.arccosh),
+    Op(np.arctanh, FLOAT, 40, logarithm.arctanh),
+    Op(np.float_power, FLOAT, 40, power.float_power),
+    Op(np.cbrt, FLOAT, 40, power.cbrt),
+    Op(np.hypot, FLOAT, 15, power.hypot),
+    Op(np.sin, FLOAT, 22, trigonometry.sin),
+    Op(np.cos, FLOAT, 22, trigonometry.cos),
+    Op(np.tan, FLOAT, 26, trigonometry.tan),
+    Op(np.arcsin, FLOAT, 26, trigonometry.arcsin),
+    Op(np.arccos, FLOAT, 28, trigonometry.arccos),
+    Op(np.arctan, FLOAT, 28, trigonometry.arctan),
+    Op(np.arctan2, FLOAT, 34, trigonometry.arctan2),
+    Op(np.radians, FLOAT, 1, trigonometry.radians),
+    Op(np.degrees, FLOAT, 1, trigonometry.degrees),
+    Op(np.deg2rad, FLOAT, 1, trigonometry.radians),
+    Op(np.rad2deg, FLOAT, 1, trigonometry.degrees),
 ]
 
 OPS: dict[str, Op] = {row.function.__name__: row for row in _ROWS}
