@@ -58,6 +58,7 @@ FITS = {
     "EXP": Fit("exp(r) = 1 + r P(r)", mp.exp, one, identity, (-HALF_LN2, HALF_LN2), {32: 5, 64: 11}),
     "EXP2": Fit("2**r = 1 + r P(r)", lambda r: 2**r, one, identity, (mpf(-0.5), mpf(0.5)), {32: 5, 64: 11}),
     "EXPM1": Fit("expm1(r) = r + r**2 P(r)", mp.expm1, identity, square, (-HALF_LN2, HALF_LN2), {32: 5, 64: 10}),
+    "TANH": odd("tanh(r) = r + r**3 P(r**2)", mp.tanh, HALF_LN2 / 2, {32: 2, 64: 6}),
     "LOG1P": Fit("log1p(f) = f + f**2 P(f)", mp.log1p, identity, square, FRACTION, {32: 8}),
     "ARCTANH": odd("arctanh(s) = s + s**3 P(s**2)", mp.atanh, RATIO, {64: 7}),
     "ARCTANH_TAIL": Fit(
@@ -107,8 +108,8 @@ def remez(grid: list[mpf], targets: list[mpf], weights: list[mpf], terms: int) -
         sizes = [abs(error) for error in errors]
         if max(sizes) < abs(level) * 1.001:
             return polynomial, max(sizes)
-        large = [i for i, size in enumerate(sizes) if size > abs(level) * 0.999999]
-        reference = [max(run, key=sizes.__getitem__) for _, run in itertools.groupby(large, lambda i: errors[i] > 0)]
+        large = [(error > 0, abs(error), i) for i, error in enumerate(errors) if abs(error) > abs(level) * 0.999999]
+        reference = [max(run)[2] for _, run in itertools.groupby(large, lambda point: point[0])]
         while len(reference) > terms + 1:
             reference.pop(0 if sizes[reference[0]] < sizes[reference[-1]] else -1)
 
@@ -144,7 +145,7 @@ def table(name: str, rows: dict[int, list[mpf]]) -> Iterator[str]:
 
 
 def source() -> Iterator[str]:
-    yield '"""Written by scripts/fit_coefficients.py. Tables are keyed by the bits of the dtype; low degrees come first."""'
+    yield '"""Written by scripts/fit_coefficients.py. Keys are the bits of the dtype; low degrees come first."""'
     yield "\nTable = dict[int, tuple[float, ...]]"
     for name, fit in FITS.items():
         results = {bits: fit_polynomial(fit, bits) for bits in fit.terms}

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jitgraph.ops.floats import format_of, product_minus, with_sign
+
 if TYPE_CHECKING:
     from jitgraph.ops.lanes import Lanes
 
@@ -59,15 +61,12 @@ def _integer_division(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
 def fmod(a: Lanes, b: Lanes) -> Lanes:
     if a.dtype.kind != "f":
         return _integer_division(a, b)[1]
-    # With a quotient that has half a float's bits, the product below is exact in two halves.
+    # A quotient small enough to be a whole float is right or 1 too large, and either leaves an exact remainder.
     top, bottom = abs(a), abs(b)
-    half = (np.finfo(a.dtype).nmant + 1) // 2
     quotient = (top / bottom).intrinsic("trunc")
-    high = (bottom.view(f"i{a.dtype.itemsize}") & -(1 << half)).view(a.dtype)
-    rest = (top - quotient * high) - quotient * (bottom - high)
-    rest = (rest < 0).select(rest + bottom, rest).intrinsic("copysign", a)
-    ordinary = (quotient < 2.0 ** (half - 1)) & (bottom < np.inf) & (bottom >= np.finfo(a.dtype).tiny)
-    return (~ordinary).rarely(lambda: a.holding(a.builder.frem(a.value, b.value)), rest)
+    rest = -product_minus(quotient, bottom, top)
+    ordinary = (quotient < 1 / format_of(a).epsilon) & (abs(rest) < np.inf)
+    return (~ordinary).rarely_call("fmod", [a, b], with_sign((rest < 0).select(rest + bottom, rest), a))
 
 
 def _crosses_zero(rest: Lanes, b: Lanes) -> Lanes:
@@ -78,7 +77,7 @@ def _crosses_zero(rest: Lanes, b: Lanes) -> Lanes:
 def remainder(a: Lanes, b: Lanes) -> Lanes:
     rest = fmod(a, b)
     floored = _crosses_zero(rest, b).select(rest + b, rest)
-    return (rest == 0).select(a.like(0).intrinsic("copysign", b), floored) if a.dtype.kind == "f" else floored
+    return (rest == 0).select(with_sign(a.like(0), b), floored) if a.dtype.kind == "f" else floored
 
 
 def floor_divide(a: Lanes, b: Lanes) -> Lanes:
@@ -89,7 +88,7 @@ def floor_divide(a: Lanes, b: Lanes) -> Lanes:
     nearly = (a - rest) / b - _crosses_zero(rest, b).convert(a.dtype)
     whole = nearly.intrinsic("floor")
     whole = (nearly - whole > 0.5).select(whole + 1, whole)
-    return (b == 0).select(a / b, (nearly == 0).select(a.like(0).intrinsic("copysign", a / b), whole))
+    return (b == 0).select(a / b, (nearly == 0).select(with_sign(a.like(0), a / b), whole))
 
 
 def _too_far(count: Lanes) -> Lanes:

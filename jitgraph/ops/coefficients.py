@@ -1,4 +1,4 @@
-"""Written by scripts/fit_coefficients.py. Tables are keyed by the bits of the dtype; low degrees come first."""
+"""Written by scripts/fit_coefficients.py. Keys are the bits of the dtype; low degrees come first."""
 
 Table = dict[int, tuple[float, ...]]
 
@@ -70,6 +70,22 @@ EXPM1: Table = {
         2.7557370447959605e-06,
         2.762587985670967e-07,
         2.5063711238834508e-08,
+    ),
+}
+
+# tanh(r) = r + r**3 P(r**2), with P on [0, 0.03], to a relative error of 5.5e-08 and 4.1e-18.
+TANH: Table = {
+    32: (
+        -0.3333127200603485,
+        0.1311062127351761,
+    ),
+    64: (
+        -0.3333333333333249,
+        0.13333333332784716,
+        -0.05396825278326328,
+        0.02186937078866111,
+        -0.008857310821240296,
+        0.003444859392876862,
     ),
 }
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from math import log
 from typing import TYPE_CHECKING
 
-from jitgraph.ops.coefficients import EXP, EXP2, EXPM1, LN2
+from jitgraph.ops.coefficients import EXP, EXP2, EXPM1, LN2, TANH
 from jitgraph.ops.floats import (
     Whole,
     at_least,
@@ -18,8 +18,8 @@ from jitgraph.ops.floats import (
     exact_sum,
     format_of,
     from_bits,
-    horner,
     nearest_whole,
+    odd_polynomial,
     polynomial,
     scale,
     with_sign,
@@ -40,11 +40,6 @@ def _reduce(x: Lanes, offset: int) -> tuple[Whole, Lanes]:
     n = nearest_whole(x, 1 / log(2), offset)
     high, low = LN2[x.bits]
     return n, n.value.multiply_add(-low, n.value.multiply_add(-high, x))
-
-
-def reduced_expm1(r: Lanes) -> Lanes:
-    """`expm1` of a number no larger in size than half of ln 2."""
-    return (r * r).multiply_add(polynomial(r, EXPM1[r.bits]), r)
 
 
 def exp(x: Lanes) -> Lanes:
@@ -83,21 +78,20 @@ def expm1(x: Lanes) -> Lanes:
     clamped = at_most(at_least(x, -(layout.fraction_bits + 4) * log(2)), (layout.bias + 1.25) * log(2))
     n, r = _reduce(clamped, layout.bias - 1)
     half = n.power_of_two()  # 2**n itself can overflow when the result does not
-    return _unless_tiny(x, half.multiply_add(reduced_expm1(r), half - 0.5) * 2)
+    expm1_r = (r * r).multiply_add(polynomial(r, EXPM1[x.bits]), r)
+    return _unless_tiny(x, half.multiply_add(expm1_r, half - 0.5) * 2)
 
 
 def tanh(x: Lanes) -> Lanes:
-    """`e / (e + 2)` for `e = expm1(2 * |x|)`, which cannot exceed 1."""
+    """By the addition formula for `n * ln 2 / 2 + r`. The first term has the tanh `(2**n - 1) / (2**n + 1)`."""
     layout = format_of(x)
     size = at_most(abs(x), (layout.fraction_bits + 5) * log(2) / 2)
     n = nearest_whole(size, 2 / log(2), layout.bias)
-    # One part of ln 2 is enough: tanh flattens faster than the error grows with n.
-    half_r = n.value.multiply_add(-log(2) / 2, size)
-    doubled = [coefficient * 2 ** (degree + 1) for degree, coefficient in enumerate(EXPM1[x.bits])]
-    half_expm1 = (half_r * half_r).multiply_add(polynomial(half_r, doubled), half_r)
+    r = n.value.multiply_add(-log(2) / 2, size)  # in one part, as tanh flattens faster than the error grows with n
+    tanh_r = odd_polynomial(r, r * r, TANH[x.bits])
     power = n.power_of_two()
-    half_e = power.multiply_add(half_expm1, power.multiply_add(0.5, -0.5))
-    return with_sign(half_e / (half_e + 1), x)
+    below, above = power - 1, power + 1
+    return with_sign(above.multiply_add(tanh_r, below) / below.multiply_add(tanh_r, above), x)
 
 
 def _hyperbolic(x: Lanes, sign: int) -> Lanes:
@@ -107,8 +101,8 @@ def _hyperbolic(x: Lanes, sign: int) -> Lanes:
     rising = n.power_of_two()  # 2**n / 4, so that nothing overflows before the result does
     falling = from_bits(encoded(1 / 16, x) + encoded(1, x) - bits_of(at_most(rising, 1 / layout.epsilon))) * sign
     square, coefficients = r * r, EXPM1[x.bits]
-    cosh_r_minus_1 = square * horner(square, coefficients[::2])
-    sinh_r = (r * square).multiply_add(horner(square, coefficients[1::2]), r)
+    cosh_r_minus_1 = square * polynomial(square, coefficients[::2])
+    sinh_r = odd_polynomial(r, square, coefficients[1::2])
     same, other = rising + falling, rising - falling
     return (other.multiply_add(sinh_r, same * cosh_r_minus_1) + same) * 2
 

@@ -59,20 +59,12 @@ def at_least(x: Lanes, limit: Operand) -> Lanes:
     return (x < limit).select(limit, x)
 
 
-def horner(x: Lanes, coefficients: Sequence[float]) -> Lanes:
+def polynomial(x: Lanes, coefficients: Sequence[Operand]) -> Lanes:
+    """Horner's rule, lowest degree first. A kernel is several registers wide, which hides its latency."""
     total = x.like(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
         total = total.multiply_add(x, coefficient)
     return total
-
-
-def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
-    """Lowest degree first. A long one runs as two chains, since the CPU would wait on each step of a single one."""
-    if len(coefficients) <= 6:
-        return horner(x, coefficients)
-    square = x * x
-    rest = horner(square, coefficients[2::2]).multiply_add(x, horner(square, coefficients[1::2]))
-    return rest.multiply_add(x, coefficients[0])
 
 
 def odd_polynomial(x: Lanes, square: Lanes, coefficients: Sequence[float]) -> Lanes:

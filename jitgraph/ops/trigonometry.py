@@ -38,7 +38,8 @@ def _sine(x: Lanes, quarter_turns: int) -> Lanes:
     """Each peak is the cosine's polynomial, 1 minus a little, so it is exact and is never exceeded."""
     quadrant, r = _reduce(x, quarter_turns)
     odd, square = _is_odd(quadrant), r * r
-    factor = odd.select(polynomial(square, COS[x.bits]), polynomial(square, SIN[x.bits])).multiply_add(square, 1)
+    coefficients = [odd.select(x.like(cosine), sine) for cosine, sine in zip(COS[x.bits], SIN[x.bits])]
+    factor = polynomial(square, (1, *coefficients))
     sign = (quadrant << (x.bits - 2)) & (1 << (x.bits - 1))
     return from_bits(bits_of(odd.select(factor, factor * r)) ^ sign)
 
