@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from jitgraph.ops.coefficients import ARCTANH, ARCTANH_TAIL, LN2, LOG1P, LOG10_2, THIRD
 from jitgraph.ops.exponential import exp_of_sum
 from jitgraph.ops.floats import (
+    at_least,
     at_most,
     bits_of,
     encoded,
@@ -109,29 +110,39 @@ def log1p(x: Lanes) -> Lanes:
     return with_sign(_with_limits(x + 1, _in_base_e(*_log1p_parts(x))), x)
 
 
-def _ordered_gap(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The greater, the lesser minus it, and the error of that difference. Equal infinities have no gap."""
+def _log_of_added_powers(a: Lanes, b: Lanes, increase: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
+    """The greater operand plus `increase` of the gap down to the lesser, given with its rounding error.
+
+    The two cancel when the result is near zero. Float32 then turns to float64, which has nothing to turn to: as in
+    NumPy, its error there is a few ULP of the operand.
+    """
     greater, lesser = (a > b).select(a, b), (a > b).select(b, a)
     gap = lesser - greater
     part = gap - lesser
     error = (lesser - (gap - part)) - (greater + part)
-    return greater, (a == b).select(0, gap), (a == b).select(0, error)
+    added = increase((a == b).select(0, gap), (a == b).select(0, error))  # equal infinities have no gap
+    result = greater + added
+    if a.bits == 64:
+        return result
+    cancels = (greater < 0) & (abs(result) < added * 2)
+    return cancels.rarely(
+        lambda: _log_of_added_powers(a.convert("f8"), b.convert("f8"), increase).convert("f4"), result
+    )
 
 
 def logaddexp(a: Lanes, b: Lanes) -> Lanes:
-    """As in NumPy, the last addition cancels where the result is much nearer to zero than either operand."""
-    greater, gap, error = _ordered_gap(a, b)
-    return greater + _in_base_e(*_log1p_parts(exp_of_sum(gap, error)))
+    return _log_of_added_powers(a, b, lambda gap, error: _in_base_e(*_log1p_parts(exp_of_sum(gap, error))))
 
 
 def logaddexp2(a: Lanes, b: Lanes) -> Lanes:
-    greater, gap, error = _ordered_gap(a, b)
-    high, low = LN2[a.bits]
-    product, product_error = exact_product(gap, a.like(high))
-    product_error = gap.multiply_add(low, error.multiply_add(high + low, product_error))
-    natural, natural_error = exact_sum(product, product_error)
-    ratio = exp_of_sum((gap < -2048).select(gap, natural), natural_error)
-    return greater + _in_base_2(*_log1p_parts(ratio))
+    def increase(gap: Lanes, error: Lanes) -> Lanes:
+        high, low = LN2[gap.bits]
+        gap, error = at_least(gap, -2048), (gap < -2048).select(0, error)
+        product, product_error = exact_product(gap, gap.like(high))
+        product_error = gap.multiply_add(low, error.multiply_add(high + low, product_error))
+        return _in_base_2(*_log1p_parts(exp_of_sum(*exact_sum(product, product_error))))
+
+    return _log_of_added_powers(a, b, increase)
 
 
 def _log_of_sum(size: Lanes, excess: Lanes) -> Lanes:
