@@ -16,10 +16,13 @@ class _HasOperands(Protocol):
 _Vertex = TypeVar("_Vertex", bound=_HasOperands)
 
 
-def prune(roots: Iterable[_Vertex]) -> list[_Vertex]:
-    """What `roots` need and nothing else, each after its operands, in an order that the structure alone decides."""
+def prune(roots: Iterable[_Vertex], skip: Iterable[_Vertex] = ()) -> list[_Vertex]:
+    """What `roots` need and nothing else, each after its operands, in an order that the structure alone decides.
+
+    The walk leaves out whatever is in `skip`, and does not look behind it.
+    """
     order: list[_Vertex] = []
-    seen: set[_Vertex] = set()
+    seen = set(skip)
     stack = [(None, iter(roots))]
     while stack:
         parent, pending = stack[-1]
@@ -35,9 +38,9 @@ def prune(roots: Iterable[_Vertex]) -> list[_Vertex]:
     return order
 
 
-def rewrite(roots: Sequence[Node], rule: Callable[[Node], Node]) -> list[Node]:
-    """Apply `rule` to every node, operands first. It must keep each node's shape and dtype."""
+def rewrite(roots: Sequence[Node], rule: Callable[[Node], Node]) -> dict[Node, Node]:
+    """What each node becomes when `rule` is applied to all, operands first. It must keep shapes and dtypes."""
     new: dict[Node, Node] = {}
     for node in prune(roots):
         new[node] = rule(node.with_operands(tuple([new[operand] for operand in node.operands])))
-    return [new[root] for root in roots]
+    return new

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import collections
+import functools
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from jitgraph import ir
-from jitgraph.interpreter import Interpreter
-from jitgraph.ir import Node
+from jitgraph import compiler, ir
+from jitgraph.interpreter import Interpreter, region
+from jitgraph.ir import Node, nodes
+from jitgraph.runtime import machine, program, report
+from jitgraph.runtime.counters import counters
+from jitgraph.runtime.structure import Structure, generalised, structure_of
 
 Backend = Literal["compiled", "interpreter"]
+
+MOST_NODES = 100_000
+MOST_SOURCE_LINES = 2_500
+"""A graph with more nodes, or more lines of distinct kernels, would take too long to compile and is interpreted."""
+_PLANS_KEPT = 128
 
 
 class Executable:
@@ -23,44 +34,149 @@ class Executable:
     `RunFailed` or `ResultMismatch`, having changed nothing. Any number of threads may call it at once.
     """
 
-    run: Callable[..., tuple[np.ndarray, ...]]
-
     def __init__(self, inputs: Sequence[Node], outputs: Sequence[Node], writes: Mapping[Node, Node]) -> None:
         self.inputs, self.outputs, self.writes = inputs, outputs, writes
-        self.roots = [*outputs, *writes.values()]
-        self._interpreter = Interpreter(self.roots)
-        self.run = self._interpret
-
-    def _interpret(self, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-        known = dict(zip(self.inputs, arrays))
-        values = [np.array(value, order="C") for value in self._interpreter(known)]
-        for target, value in zip(self.writes, values[len(self.outputs) :]):
-            known[target][...] = value
-        return tuple(values[: len(self.outputs)])
+        pieces = [piece for target, value in writes.items() for piece in _written_pieces(target, value)]
+        self.targets = [(target, where) for target, where, _ in pieces]
+        self.roots = [*outputs, *[value for _, _, value in pieces]]
+        self.replan: Callable[[], tuple[compiler.Plan, dict[Node, Node]]] | None = None
+        self.note = ""
+        self.run: program.Run = functools.partial(_interpret, _Reference(inputs, self.roots), self.targets)
 
     def kernels(self) -> list[set[Node]]:
         """For each kernel, the nodes of the traced graph that it computes."""
-        return []
+        if not self.replan:
+            return []
+        plan, became = self.replan()
+        return report.fused_nodes(plan, self.roots, became)
+
+    def sources(self) -> list[str]:
+        """The Python source of each kernel."""
+        steps = self.replan()[0].steps if self.replan else []
+        return [step.source for step in steps if isinstance(step, compiler.Kernel)]
 
     def explain(self) -> str:
         """The pruned IR, and for the compiled backend its schedule and source."""
-        return ir.show(self.roots)
+        rest = report.describe(self.replan()[0]) if self.replan else self.note
+        return f"Pruned IR:\n{ir.show(self.roots)}\n\n{rest}".rstrip()
+
+
+def _written_pieces(target: Node, value: Node) -> list[tuple[Node, Any, Node]]:
+    """The regions of an input that change, in order, so that a small write does not copy the whole."""
+    pieces, base = [], value
+    while isinstance(base, nodes.Update):
+        pieces.append((target, region(base.starts, base.steps, base.operands[1].shape), base.operands[1]))
+        base = base.operands[0]
+    is_partial = base is target and sum(piece.size for _, _, piece in pieces) <= 2 * target.size
+    return pieces[::-1] if is_partial else [(target, ..., value)]
+
+
+class _Reference:
+    """The interpreter's view of a graph, worked out only if it is needed."""
+
+    def __init__(self, inputs: Sequence[Node], roots: Sequence[Node]) -> None:
+        self.inputs, self.roots = inputs, roots
+
+    @functools.cached_property
+    def interpreter(self) -> Interpreter:
+        return Interpreter(self.roots)
+
+    def explain_failure(self, failure: Exception, *arrays: np.ndarray) -> NoReturn:
+        """Raise what the traced graph raises, which names a node that the front end knows."""
+        self.interpreter(dict(zip(self.inputs, arrays)))
+        raise failure
+
+
+def _interpret(graph: _Reference, targets: list[tuple[Node, Any]], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    known = dict(zip(graph.inputs, arrays))
+    values: list[np.ndarray] = []
+    for value in graph.interpreter(known):
+        values.append(program.owned(value, *arrays, *values))
+    kept = len(values) - len(targets)
+    for (target, where), value in zip(targets, values[kept:]):
+        known[target][where] = value
+    return tuple(values[:kept])
+
+
+class _Prepared(NamedTuple):
+    numbers: list[bytes]
+    changing: frozenset[int]
+    target: compiler.Target
+    factory: Callable[..., program.Run] | None
 
 
 class Planner:
     """Prepares the graphs of one function or session, and remembers them by structure.
 
-    Preparing a graph again is a look-up, even if its inputs have other slots or its numbers other values.
+    Preparing a graph again is a look-up, even if its inputs have other slots. The first plan may exploit the
+    value of any number. One that is then seen to change becomes a parameter, so it causes one more plan at most.
     """
 
     def __init__(self, backend: Backend) -> None:
         if backend not in ("compiled", "interpreter"):
             raise ValueError(f"backend must be 'compiled' or 'interpreter', not {backend!r}")
         self.backend = backend
+        self._prepared: dict[Any, _Prepared] = {}
+        self._skeletons: dict[Any, Any] = {}
 
     def prepare(
         self, inputs: Sequence[Node], outputs: Sequence[Node], writes: Mapping[Node, Node] | None = None
     ) -> Executable:
         """`inputs` lists every `Input` that the graph reads or writes, and may list more."""
-        ir.verify([*outputs, *(writes or {}).values()])
-        return Executable(inputs, outputs, writes or {})
+        executable = Executable(list(inputs), outputs, writes or {})
+        if self.backend == "interpreter":
+            ir.verify(executable.roots)
+            return executable
+        roots, targets = executable.roots, executable.targets
+        structure = structure_of(inputs, [*roots, *[target for target, _ in targets]])
+        prepared = self._prepare(structure, roots, targets)
+        if not prepared.factory:
+            executable.note = "The graph is too large to compile in reasonable time, so it is interpreted."
+            return executable
+        numbers = structure.numbers
+        parameters = [np.array(numbers[use].value) for use in sorted(prepared.changing)]
+        run = prepared.factory(_Reference(structure.inputs, roots).explain_failure, *parameters)
+        if len(structure.inputs) < len(inputs):
+            run = functools.partial(_on_some, run, [inputs.index(node) for node in structure.inputs])
+        executable.run = run
+        executable.replan = functools.partial(_tracked_plan, structure, roots, prepared)
+        return executable
+
+    def _prepare(self, structure: Structure, roots: list[Node], targets: list[tuple[Node, Any]]) -> _Prepared:
+        key = (structure.key, repr([where for _, where in targets]))
+        numbers = [number.data for number in structure.numbers]
+        known, changing = self._prepared.get(key), frozenset[int]()
+        if known:
+            changing = known.changing | {
+                use for use, pair in enumerate(zip(numbers, known.numbers)) if pair[0] != pair[1]
+            }
+            if changing == known.changing:
+                return known
+        counters["plans"] += 1
+        ir.verify(roots)
+        is_settled = self._skeletons.setdefault(structure.skeleton, structure.offsets) == structure.offsets
+        target, factory = compiler.Target(machine.vector_bytes(), is_settled), None
+        if len(structure.order) <= MOST_NODES:
+            inputs, new = generalised(structure, changing)
+            plan = compiler.plan([new[root] for root in roots], target)
+            sources = {step.source for step in plan.steps if isinstance(step, compiler.Kernel)}
+            if sum(source.count("\n") for source in sources) <= MOST_SOURCE_LINES:
+                factory = program.assemble(plan, inputs, [(new[node], where) for node, where in targets])
+        self._prepared[key] = prepared = _Prepared(numbers, changing, target, factory)
+        for memory in (self._prepared, self._skeletons):
+            for oldest in list(memory)[:-_PLANS_KEPT]:
+                memory.pop(oldest, None)
+        return prepared
+
+
+def _on_some(run: program.Run, places: list[int], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    return run(*[arrays[place] for place in places])
+
+
+def _tracked_plan(
+    structure: Structure, roots: list[Node], prepared: _Prepared
+) -> tuple[compiler.Plan, dict[Node, Node]]:
+    """The plan again, since keeping each one for the sake of `explain` would cost memory."""
+    new = generalised(structure, prepared.changing)[1]
+    plan = compiler.plan([new[root] for root in roots], prepared.target, track=True)
+    return plan, {old: plan.became[node] for old, node in new.items() if node in plan.became}

@@ -1,0 +1,52 @@
+"""From the IR to the Python source of kernels, one module a pass. Nothing here has effects, or imports Numba."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jitgraph.compiler.emit import Kernel, emit
+from jitgraph.compiler.guards import guarder
+from jitgraph.compiler.loops import Buffer, HandOver
+from jitgraph.compiler.lower import lower
+from jitgraph.compiler.narrow import narrow
+from jitgraph.compiler.partition import partition
+from jitgraph.compiler.ranges import Ranges
+from jitgraph.compiler.reductions import splitter
+from jitgraph.compiler.schedule import schedule
+from jitgraph.compiler.simplify import simplify
+from jitgraph.compiler.tables import tabulate
+from jitgraph.compiler.tuning import Target
+from jitgraph.compiler.vectorise import Layout
+from jitgraph.ir import Node, prune, rewrite
+
+__all__ = ["HandOver", "Kernel", "Plan", "Target", "plan"]
+
+
+class Plan(NamedTuple):
+    roots: list[Node]
+    """The roots of the optimised graph, which the steps refer to."""
+    steps: list[Kernel | HandOver]
+    layouts: dict[Buffer, Layout]
+    """For each temporary."""
+    became: dict[Node, Node]
+    """What each node of the traced graph turned into. It is empty unless asked for."""
+
+
+def plan(roots: Sequence[Node], target: Target, track: bool = False) -> Plan:
+    ranges = Ranges()
+    became = {node: node for node in prune(roots)} if track else {}
+    for graph_pass in (
+        lambda graph: rewrite(graph, simplify),
+        tabulate,
+        lambda graph: rewrite(graph, splitter()),
+        narrow,
+        lambda graph: rewrite(graph, guarder(ranges)),
+    ):
+        new = graph_pass(roots)
+        roots = [new[root] for root in roots]
+        became = {old: new[node] for old, node in became.items() if node in new}
+    groups = schedule(partition(lower(roots, ranges)))
+    layouts: dict[Buffer, Layout] = {}
+    steps = [group if isinstance(group, HandOver) else emit(group, layouts, target) for group in groups]
+    return Plan(list(roots), steps, layouts, became)

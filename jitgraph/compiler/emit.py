@@ -1,0 +1,214 @@
+"""A group of stages as the Python source of one kernel.
+
+A kernel does units `first` to `last` of its work: rows, or for a single long row, vectors. The last vector of a
+row overlaps the one before it, so that no loop needs a remainder and no access passes the end.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from jitgraph.compiler import tuning
+from jitgraph.compiler.expressions import Code, Statements, call, literal
+from jitgraph.compiler.index import Variable
+from jitgraph.compiler.loops import Buffer, Store
+from jitgraph.compiler.ranges import limits
+from jitgraph.compiler.schedule import Group
+from jitgraph.compiler.signature import Signature, type_name
+from jitgraph.compiler.vectorise import Layout, Nest, vectorise, work
+
+_LONG_ROW = 1 << 14
+
+
+class Kernel(NamedTuple):
+    source: str
+    buffers: list[Buffer]
+    """The arrays that it takes, in order."""
+    numbers: bytes
+    """Its other arguments, packed."""
+    arguments: list[tuple[str, np.generic]]
+    units: int
+    warm_up: int
+    """The extra units that each strip computes."""
+    work: int
+    scratch_bytes: int
+    """For each thread."""
+    can_fail: bool
+    group: Group
+
+
+def emit(group: Group, layouts: dict[Buffer, Layout], target: tuning.Target) -> Kernel:
+    return _Emitter(group, layouts, target).kernel()
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return ["    " + line for line in lines]
+
+
+class _Emitter:
+    def __init__(self, group: Group, layouts: dict[Buffer, Layout], target: tuning.Target) -> None:
+        self.group, self.layouts, self.target = group, layouts, target
+        self.nests = vectorise(group, layouts, target)
+        self.signature = Signature()
+        self.names: dict[Variable, str] = {}
+        self.can_fail = False
+
+    def kernel(self) -> Kernel:
+        root = self.nests[self.group.root.loops[0]]
+        shared = root.loop.outer if len(self.nests) == 1 else root.loop.outer[: self.group.depth]
+        lane, extents = root.loop.lane, [variable.extent for variable in shared]
+        if len(self.nests) == 1 and lane and lane not in root.loop.reducing and (not shared or lane.extent > _LONG_ROW):
+            extents.append(-(-lane.extent // root.lanes))
+            self._name_batch(shared)
+            body = self._nest(root, len(shared), is_chunked=True)
+        else:
+            body = self._rows(len(shared)) if shared else self._nest(root, 0)
+        body = ["failed = 0", *self._batches(extents, body), "return failed"]
+        return Kernel(
+            "\n".join(self.signature.header() + _indented(body)) + "\n",
+            list(self.signature.arrays),
+            self.signature.packed_numbers(),
+            [(name, value) for name, _, value in self.signature.numbers],
+            prod(extents),
+            self.group.warm_up,
+            sum(map(work, self.nests.values())),
+            self.signature.scratch_bytes,
+            self.can_fail,
+            self.group,
+        )
+
+    def _name_batch(self, variables: list[Variable]) -> None:
+        self.names |= {variable: f"batch{number}" for number, variable in enumerate(variables)}
+
+    def _extent(self, variable: Variable) -> str:
+        if variable.extent <= tuning.CHANNELS:
+            return str(variable.extent)
+        return self.signature.integer("extent", variable.extent, variable)
+
+    def _batches(self, extents: list[int], body: list[str]) -> list[str]:
+        """Run `body` from `top` to `bottom` for each batch that the strip touches."""
+        if len(extents) < 2:
+            return ["top, bottom = first, last"] * len(extents) + body
+        *batch, height = [self.signature.integer("extent", extent) for extent in extents[1:]]
+        lines = [f"batch0, top = quotient(first, {height}), modulo(first, {height})"]
+        for number, extent in reversed(list(enumerate(batch, 1))):
+            lines.append(f"batch0, batch{number} = quotient(batch0, {extent}), modulo(batch0, {extent})")
+        lines += [f"bottom = min({height}, top + last - first)", "first += bottom - top"]
+        return ["while first < last:", *_indented(lines + body)]
+
+    def _rows(self, depth: int) -> list[str]:
+        lines, warm_up = [], self.group.warm_up
+        for stage, (lead, lag) in reversed(self.group.stages.items()):
+            nests = [self.nests[loop] for loop in stage.loops]
+            *batch, row = nests[0].loop.outer[:depth]
+            self._name_batch(batch)
+            self.names[row] = name = self.signature.fresh("y") if lead else "t"
+            body = [line for nest in nests for line in self._nest(nest, depth)]
+            conditions = [f"t >= top - {lead - lag}".removesuffix(" - 0")] * (lead - lag < warm_up)
+            if stage is not self.group.root:
+                conditions.append(f"within({name}, {self._extent(row)})")
+            if len(self.group.stages) > 1:
+                lines.append(f"# {stage.reason}" if "times" not in stage.reason else "# it is read more than once")
+            if lead:
+                ahead = str(lead) if abs(lead) <= tuning.SHORT_AXIS else self.signature.integer("lead", lead)
+                lines.append(f"{name} = t + {ahead}")
+            lines += [f"if {' and '.join(conditions)}:", *_indented(body)] if conditions else body
+        return [f"for t in range(top - {warm_up}, bottom):".replace(" - 0,", ","), *_indented(lines)]
+
+    def _nest(self, nest: Nest, depth: int, is_chunked: bool = False) -> list[str]:
+        loop = nest.loop
+        loops = loop.nesting[depth:]
+        for variable in loops:
+            self.names[variable] = self.signature.fresh("x" if variable is loop.lane else "k")
+        statements = Statements(nest, self.names, loops, self.signature, self.layouts, self.target)
+        self.can_fail |= statements.checks
+        kept = len([variable for variable in loops if variable not in loop.reducing])
+        folds = [_Fold(store, nest, statements) for store in loop.stores] if loop.reducing else []
+        values = [fold.result for fold in folds] or [statements.value(store.value) for store in loop.stores]
+        stores = [line for store, value in zip(loop.stores, values) for line in statements.store(store.access, value)]
+        body = [line for fold in folds for line in fold.step]
+        for level in range(len(loops), -1, -1):
+            if level == kept:
+                body = [line for fold in folds for line in fold.start] + body + stores
+            body = statements.levels[level] + body
+            if level:
+                innermost = folds if level == len(loops) else []
+                body = self._loop(nest, loops[level - 1], body, innermost, is_chunked)
+        return body
+
+    def _loop(self, nest: Nest, variable: Variable, body: list[str], folds: list[_Fold], is_chunked: bool) -> list[str]:
+        name, extent = self.names[variable], self._extent(variable)
+        step = nest.lanes if variable is nest.loop.lane else 1
+        start, stop, lines = "0", extent, []
+        if is_chunked and variable is nest.loop.lane:
+            start, stop = f"{step} * top", f"{step} * bottom"
+        elif nest.loop.block and variable in nest.loop.reducing:
+            run, size = self.names[nest.loop.block[0]], nest.loop.block[1]
+            start, extent = f"{size} * {run}", self.signature.fresh("stop")
+            lines.append(f"{extent} = {start} + {size} if {start} + {2 * size} <= {stop} else {stop}")
+            stop = extent
+        counter = f"{name}_step" if step > 1 else name
+        if step > 1:
+            body = [f"{name} = min({counter}, {extent} - {step})", *body]
+        blocked = [fold for fold in folds if fold.part != fold.total]
+        if not blocked:
+            return [
+                *lines,
+                f"for {counter} in range({start}, {stop}, {step}):".replace(", 1):", "):"),
+                *_indented(body),
+            ]
+        run, size = f"{name}_run", step * tuning.SUMMED_IN_SEQUENCE
+        inner = [f"for {counter} in range({run}, min({run} + {size}, {stop}), {step}):", *_indented(body)]
+        inner = (
+            [f"{f.part} = {f.identity}" for f in blocked]
+            + inner
+            + [f"{f.total} = {f.total} + {f.part}" for f in blocked]
+        )
+        return [*lines, f"for {run} in range({start}, {stop}, {size}):", *_indented(inner)]
+
+
+class _Fold:
+    """The lines of one reduction: before its loops, within them, and the value after them."""
+
+    def __init__(self, store: Store, nest: Nest, statements: Statements) -> None:
+        loop, signature, op, dtype = nest.loop, statements.signature, store.fold, store.value.dtype
+        is_along = loop.lane in loop.reducing
+        pattern = signature.pattern(nest.lanes, 1, tuple(range(len(nest.channel_values))), nest.interleaved)
+        neutral = f"{type_name(dtype)}({literal(_identity(op, dtype))})"
+        self.identity = f"spread({neutral}, {pattern})"
+        self.total = self.part = signature.fresh("total")
+        self.start = [f"{self.total} = {self.identity}"]
+        value = statements.value(store.value)
+        if op.startswith("arg"):
+            place, wins = signature.fresh("place"), signature.fresh("wins")
+            value, (counter,) = statements.bind(value), loop.reducing
+            self.start.append(f"{place} = spread({statements.index_type}(0), {pattern})")
+            self.step = [
+                f"{wins} = {op}_improves({value.text}, {self.total})",
+                f"{self.total} = where({wins}, {value.text}, {self.total})",
+                f"{place} = where({wins}, {statements.atom(counter).text}, {place})",
+            ]
+            best = "minimum" if op == "argmin" else "maximum"
+            self.result = call("i64", f"first_place({best}, {self.total}, {place})" if is_along else place)
+            return
+        if is_along and nest.lanes > 1 and op in ("add", "multiply"):
+            x = statements.names[loop.lane]  # type: ignore[index]
+            value = call("unrepeated", value, f"{x}_step - {x}", neutral, pattern)
+        if op == "add" and dtype.kind == "f":
+            op = "accumulate"
+            if is_along or prod([variable.extent for variable in loop.reducing]) > 2 * tuning.SUMMED_IN_SEQUENCE:
+                self.part = signature.fresh("part")
+        self.step = [f"{self.part} = {op}({self.part}, {value.text})"]
+        self.result = Code(self.total)
+        if is_along:
+            self.result = call("fold", op, self.result)
+        if any(channel in loop.reducing for channel in loop.channels):
+            self.result = call("fold_channels", op, self.result)
+
+
+def _identity(op: str, dtype: np.dtype) -> np.generic:
+    low, high, _ = limits(dtype)
+    return dtype.type({"add": 0, "multiply": 1, "minimum": high, "argmin": high, "maximum": low, "argmax": low}[op])

@@ -1,0 +1,307 @@
+"""The statements of one loop nest, as Python in the kernel language. Each goes in the outermost loop that it can."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from jitgraph.compiler import index as indices
+from jitgraph.compiler import tuning
+from jitgraph.compiler.index import Atom, Index, Lookup, Operation, Variable
+from jitgraph.compiler.loops import Access, Buffer, Term
+from jitgraph.compiler.signature import Signature, type_name
+from jitgraph.compiler.vectorise import Address, Layout, Nest, layout_of
+from jitgraph.ir import nodes
+from jitgraph.ops import OPS
+
+_LINE_BUDGET = 64
+_BAKED_SECOND_OPERAND = {"left_shift", "right_shift", "floor_divide", "remainder", "fmod", "power"}
+_NONE: frozenset[Variable] = frozenset()
+
+
+class Code(NamedTuple):
+    text: str
+    variables: frozenset[Variable] = _NONE
+    is_compound: bool = False
+    """Whether it needs parentheses as an operand."""
+
+    @property
+    def operand(self) -> str:
+        return f"({self.text})" if self.is_compound else self.text
+
+
+def call(function: str, *arguments: Code | str) -> Code:
+    codes = [Code(argument) if isinstance(argument, str) else argument for argument in arguments]
+    return Code(f"{function}({', '.join([c.text for c in codes])})", _NONE.union(*[c.variables for c in codes]))
+
+
+def infix(a: Code, symbol: str, b: Code) -> Code:
+    return Code(f"{a.operand} {symbol} {b.operand}", a.variables | b.variables, True)
+
+
+def total(parts: Iterable[Code]) -> Code:
+    parts = list(parts) or [Code("0")]
+    text = " + ".join([part.text for part in parts]).replace("+ -", "- ")
+    return Code(text, _NONE.union(*[part.variables for part in parts]), len(parts) > 1 or parts[0].is_compound)
+
+
+def literal(value: np.generic) -> str:
+    """Python reads the text as a float64, so a float32's short form serves only if it survives that."""
+    if value.dtype.kind != "f":
+        return str(int(value))  # type: ignore[call-overload]
+    return str(value) if value.dtype.type(float(str(value))) == value else repr(float(value))  # type: ignore[arg-type]
+
+
+class Statements:
+    """Writes a nest's terms into `self.levels`: one list of lines for each loop, and one for before them all."""
+
+    def __init__(
+        self,
+        nest: Nest,
+        names: dict[Variable, str],
+        loops: list[Variable],
+        signature: Signature,
+        layouts: dict[Buffer, Layout],
+        target: tuning.Target,
+    ) -> None:
+        self.nest, self.names, self.signature, self.layouts, self.target = nest, names, signature, layouts, target
+        self.depth = {variable: depth for depth, variable in enumerate(loops, 1)}
+        self.levels: list[list[str]] = [[] for _ in range(len(loops) + 1)]
+        self.lane, self.channels = nest.loop.lane, frozenset(nest.loop.channels)
+        self.in_tile = self.channels | ({self.lane} if self.lane else _NONE)
+        self.codes: dict[Term, Code] = {}
+        self.bound: dict[Hashable, Code] = {}
+        self.bases: dict[Hashable, list[tuple[int, Code]]] = {}
+        self.checks = False
+        sizes = [nest.loop.size, *[abs(n) for address in nest.addresses.values() for n in address.flat.bounds]]
+        self.index_type = "i32" if max(sizes) < 2**30 else "i64"
+        self._write_terms()
+
+    def level(self, code: Code) -> int:
+        return max([self.depth.get(variable, 0) for variable in code.variables], default=0)
+
+    def bind(self, code: Code, stem: str = "v") -> Code:
+        """Give a value a name, in the outermost loop that it can be computed in."""
+        if code.text.isidentifier() or code.text.isdigit():
+            return code
+        if code.text not in self.bound:
+            name = self.signature.fresh(stem)
+            self.levels[self.level(code)].append(f"{name} = {code.text}")
+            self.bound[code.text] = Code(name, code.variables)
+        return self.bound[code.text]
+
+    # Values
+
+    def _write_terms(self) -> None:
+        uses: dict[Term, int] = {}
+        for user in self.nest.terms:
+            for operand in user.operands:
+                uses[operand] = uses.get(operand, 0) + (1 if user.op != "load" else 2)
+        for store in self.nest.loop.stores:
+            uses[store.value] = uses.get(store.value, 0) + 1
+        for term in self.nest.terms:
+            if term.op != "number":
+                code = self._term(term)
+                self.codes[term] = self.bind(code) if uses[term] > 1 or len(code.text) > _LINE_BUDGET else code
+
+    def value(self, term: Term) -> Code:
+        """A term as a tile."""
+        if term.op != "number":
+            return self.codes[term]
+        is_plain = term.detail.tobytes() in (term.dtype.type(0).tobytes(), term.dtype.type(1).tobytes())
+        return (
+            call(type_name(term.dtype), literal(term.detail)) if is_plain else Code(self.signature.number(term.detail))
+        )
+
+    def _term(self, term: Term) -> Code:
+        match term.op:
+            case "load":
+                return self._load(term.detail)
+            case "index":
+                return call("i64", self.index(term.detail))
+            case "within":
+                index, length = term.detail
+                if index.variables and index.variables <= self.channels and not index.lookups:
+                    inside = [int(0 <= indices.evaluate(index, values) < length) for values in self.nest.channel_values]
+                    return call("boolean", self._per_channel(inside))
+                return call("within", self.index(index), self.signature.integer("length", length))
+        operands = self._operands(term)
+        match term.op:
+            case "same":
+                return operands[0]
+            case "cast":
+                return call(type_name(term.dtype), operands[0])
+            case "convert":
+                return call("convert", operands[0], type_name(term.dtype))
+            case "pick":
+                channel, k = term.detail
+                return Code(call("pick", operands[0], str(k)).text, operands[0].variables - {channel})
+            case "check":
+                self.checks = True
+                self.levels[self.level(operands[1])].append(f"failed |= fails({operands[1].text})")
+                return operands[0]
+        symbol = OPS[term.op].symbol if term.op in OPS else ""
+        return infix(operands[0], symbol, operands[1]) if symbol else call(term.op, *operands)
+
+    def _operands(self, term: Term) -> list[Code]:
+        """Numbers are written out where LLVM makes use of their value, and are otherwise parameters."""
+        codes = []
+        for place, operand in enumerate(term.operands):
+            is_factor = term.op == "multiply" and term.dtype.kind != "f"
+            if operand.op == "number" and term.operands[-1 - place].op != "number" and np.isfinite(operand.detail):
+                is_used = (
+                    place == 1 and term.op in _BAKED_SECOND_OPERAND and (term.op == "power" or term.dtype.kind != "f")
+                )
+                if is_used or (is_factor and abs(int(operand.detail)) <= tuning.SHORT_AXIS):
+                    codes.append(Code(literal(operand.detail)))
+                    continue
+            codes.append(self.value(operand))
+        deepest = max(map(self.level, codes))
+        return [self.bind(code) if self.level(code) < deepest else code for code in codes]
+
+    # Indices
+
+    def _integer(self, value: int, stem: str, use: Hashable = None) -> str:
+        is_baked = abs(value) <= (tuning.CHANNELS if self.target.bakes_offsets or stem != "offset" else 0)
+        return str(value) if is_baked else self.signature.integer(stem, value, use)
+
+    def _per_channel(self, values: Iterable[int]) -> Code:
+        pattern = self.signature.pattern(1, 0, tuple(values), self.nest.interleaved)
+        return Code(f"offsets({pattern}, {self.index_type})", self.channels)
+
+    def index(self, index: Index) -> Code:
+        """A Python integer, or a tile of them if the index differs between lanes or channels."""
+        parts = [self._scaled(atom, coefficient, None) for atom, coefficient in index.terms]
+        return total(parts + [Code(self._integer(index.offset, "offset"))] * bool(index.offset))
+
+    def _scaled(self, atom: Atom, coefficient: int, use: Hashable) -> Code:
+        code = self.atom(atom)
+        if coefficient == 1:
+            return code
+        return Code(f"{self._integer(coefficient, 'pitch', use)} * {code.operand}", code.variables, True)
+
+    def atom(self, atom: Atom) -> Code:
+        if atom not in self.bound:
+            self.bound[atom] = self.bind(self._atom(atom), "i")
+        return self.bound[atom]
+
+    def _atom(self, atom: Atom) -> Code:
+        if isinstance(atom, Lookup):
+            value = self.value(atom.term)
+            return call(self.index_type if value.variables & self.in_tile else "integer", value)
+        if atom in self.channels:
+            return self._per_channel([values[atom] for values in self.nest.channel_values])  # type: ignore[index]
+        if isinstance(atom, Variable):
+            counter = Code(self.names[atom], atom.variables)
+            if atom is not self.lane:
+                return counter
+            ramp = call("offsets", self.signature.pattern(self.nest.lanes, 1, (0,), False), self.index_type)
+            return infix(ramp, "+", counter)
+        assert isinstance(atom, Operation)
+        left = self.index(atom.left)
+        if atom.op in ("min", "max"):
+            return call(atom.op, left, self.index(atom.right))
+        divisor = atom.right.offset
+        right = str(divisor) if divisor <= tuning.SHORT_AXIS else self.signature.integer("length", divisor)
+        return call("quotient" if atom.op == "//" else "modulo", left, right)
+
+    # Memory
+
+    def _array(self, buffer: Buffer, stem: str) -> str:
+        layout = layout_of(buffer, self.layouts)
+        if layout.ring:
+            return self.signature.ring(buffer, layout.size)
+        return self.signature.array(buffer, "table" if isinstance(buffer.node, nodes.Constant) else stem)
+
+    def _load(self, access: Access) -> Code:
+        address = self.nest.addresses[access]
+        array, size = self._array(address.buffer, "source"), layout_of(address.buffer, self.layouts).size
+        match address.flat:
+            case Index(((Lookup(term=byte), 1),), 0) if byte.dtype == np.uint8 and size >= 256:
+                return call("lookup", array, self.value(byte))
+        parts = []
+        for offset, pattern, scattered in self._tiles(address):
+            if scattered:
+                end = self.signature.integer("size", size, (address.buffer, "size"))
+                parts.append(call("gather", array, offset, pattern, scattered, end))
+            else:
+                parts.append(call("load", array, offset, pattern))
+        code = parts[0] if len(parts) == 1 else call("stack", *map(self.bind, parts))
+        if len(parts) > 1 and self.nest.interleaved:
+            code = call("interleave", code)
+        return code._replace(variables=code.variables | self._variables(address.flat))
+
+    def store(self, access: Access, value: Code) -> list[str]:
+        address = self.nest.addresses[access]
+        array, tiles = self._array(address.buffer, "result"), self._tiles(address)
+        name = self.signature.fresh("v") if len(tiles) > 1 else ""
+        lines = [f"{name} = {value.text}"] if name else []
+        for channel, (offset, pattern, scattered) in enumerate(tiles):
+            part = f"pick({name}, {channel})" if name else value.text
+            stored = (
+                call("scatter", array, offset, pattern, scattered, part)
+                if scattered
+                else call("store", array, offset, pattern, part)
+            )
+            lines.append(stored.text)
+        return lines
+
+    def _variables(self, index: Index) -> frozenset[Variable]:
+        """What an index depends on now that loops have merged, which lookups do not record."""
+        return _NONE.union(
+            *[self.value(a.term).variables if isinstance(a, Lookup) else a.variables for a, _ in index.terms]
+        )
+
+    def _tiles(self, address: Address) -> list[tuple[Code, str, Code | None]]:
+        """An offset, a pattern and perhaps a tile of further offsets: for all channels, or else one set for each."""
+        scalar, static, scattered, stride = [], [], [], 0
+        for atom, coefficient in address.flat.terms:
+            variables = self._variables(indices.of(atom))
+            if atom is self.lane and (abs(coefficient) <= tuning.SHORT_AXIS or self.nest.lanes == 1):
+                stride = coefficient
+            elif not variables & self.in_tile:
+                scalar.append((atom, coefficient))
+            elif variables <= self.channels and not indices.of(atom).lookups:
+                static.append((atom, coefficient))
+            else:
+                scattered.append(self._scaled(atom, coefficient, (address.buffer, atom, coefficient)))
+        offsets = (
+            [indices.evaluate(Index(tuple(static)), values) for values in self.nest.channel_values] if static else [0]
+        )
+        spread = self.bind(total(scattered), "i") if scattered else None
+        lanes = self.nest.lanes if stride else 1
+        along = [self._along(stride, address.buffer)] if stride else []
+
+        def tile(
+            offset: int, channels: tuple[int, ...], row: Hashable, extra: Code | None
+        ) -> tuple[Code, str, Code | None]:
+            base, delta = self._base(address, scalar, offset, row)
+            start = total([base] * (base.text != "0") + along + [Code(str(delta))] * bool(delta))
+            return start, self.signature.pattern(lanes, stride, channels, self.nest.interleaved), extra
+
+        least = min(offsets)
+        if max(offsets) - least <= tuning.NEAR:
+            return [tile(address.flat.offset + least, tuple([int(k - least) for k in offsets]), address.row, spread)]
+        picked = [call("pick", spread, str(k)) if spread else None for k in range(len(offsets))]
+        return [tile(address.flat.offset + int(k), (0,), (address.row, n), picked[n]) for n, k in enumerate(offsets)]
+
+    def _along(self, stride: int, buffer: Buffer) -> Code:
+        assert self.lane
+        factor = str(stride) if abs(stride) <= tuning.SHORT_AXIS else self.signature.integer("pitch", stride)
+        name = self.names[self.lane]
+        return Code(name if stride == 1 else f"{factor} * {name}", self.lane.variables, stride != 1)
+
+    def _base(self, address: Address, terms: list[tuple[Atom, int]], offset: int, row: Hashable) -> tuple[Code, int]:
+        """Where a row starts, and how far from there `offset` is. Nearby taps share a base, and so a register."""
+        reach = tuning.NEAR if self.target.bakes_offsets else 0
+        bases = self.bases.setdefault((address.buffer, tuple(terms), row), [])
+        for start, base in bases:
+            if abs(offset - start) <= reach:
+                return base, offset - start
+        start = 0 if 0 <= offset <= reach and not any(address.row) and row == address.row else offset
+        parts = [self._scaled(atom, coefficient, (address.buffer, coefficient)) for atom, coefficient in terms]
+        parts += [Code(self.signature.integer("start", start))] if start or row != address.row or not reach else []
+        bases.append((start, self.bind(total(parts), "row")))
+        return bases[-1][1], offset - start

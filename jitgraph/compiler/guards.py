@@ -1,0 +1,79 @@
+"""Each operation keeps only the run-time precautions that its operands' ranges leave necessary.
+
+    table[i]            ->   table[i] where i is proven in range, else a checked and clamped index
+    maximum(x, 0.0)     ->   one machine instruction, since 0.0 is not NaN
+    int32(x)            ->   a bare conversion where x is proven to fit
+
+After this pass every gather is in range, whatever the data, so a kernel stays inside its buffers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jitgraph.compiler.internal import Machine, needs_numpy
+from jitgraph.compiler.ranges import Range, Ranges, interval, limits
+from jitgraph.compiler.simplify import fold
+from jitgraph.ir import Node, build, nodes
+from jitgraph.ops.arithmetic import staging_type
+
+
+def guarder(ranges: Ranges) -> Callable[[Node], Node]:
+    def guard(node: Node) -> Node:
+        if not needs_numpy(node):
+            match node:
+                case nodes.Gather(operands=(source, *indices)):
+                    safe = [_in_range(index, length, ranges[index]) for index, length in zip(indices, source.shape)]
+                    node = build.gather(source, safe)
+                case nodes.Map(op="minimum" | "maximum"):
+                    node = _extremum(node, ranges)
+                case nodes.Cast(operands=(x,)) if x.dtype.kind == "f" and node.dtype.kind in "iu":
+                    staging = staging_type(node.dtype)
+                    if ranges[x].inside(limits(staging)):
+                        node = build.cast(Machine((x,), x.shape, staging, "convert"), node.dtype)
+        ranges[node]
+        return node
+
+    return guard
+
+
+def _extremum(node: nodes.Map, ranges: Ranges) -> Node:
+    for a, b in (node.operands, node.operands[::-1]):
+        if ranges[a].nan:
+            continue
+        if ranges[b].low > ranges[a].high if node.op == "maximum" else ranges[b].high < ranges[a].low:
+            return b
+        if (
+            node.dtype.kind != "f"
+            and interval(node.op, ranges[a], ranges[b]) == ranges[b]
+            and isinstance(a, nodes.Full)
+        ):
+            return b
+    for a, b in (node.operands[::-1], node.operands):
+        if node.dtype.kind == "f" and not ranges[a].nan:
+            return Machine((a, b), node.shape, node.dtype, "larger" if node.op == "maximum" else "smaller")
+    return node
+
+
+def _in_range(index: Node, length: int, known: Range) -> Node:
+    """`index` as a position from 0 to `length - 1`, failing the run where NumPy would raise."""
+    if known.inside(Range(0, length - 1)) and index.dtype == np.uint8:
+        return index
+    if isinstance(index, nodes.Broadcast):
+        return build.broadcast(_in_range(index.operands[0], length, known), index.shape)
+    dtype = np.int32 if known.inside(limits(np.dtype(np.int32))) and length < 2**31 else np.int64
+
+    def apply(op: str, *operands: Node | int) -> Node:
+        return fold(
+            build.apply(op, *[build.full(index.shape, x, dtype) if isinstance(x, int) else x for x in operands])
+        )
+
+    index = fold(build.cast(index, dtype))
+    if not known.inside(Range(0, 2**63 - 1)):
+        index = apply("where", apply("less", index, 0), apply("add", index, length), index)
+    if known.inside(Range(-length, length - 1)):
+        return index
+    valid = apply("bitwise_and", apply("greater_equal", index, 0), apply("less", index, length))
+    return build.check(apply("where", valid, index, 0), valid, IndexError, "index out of range")

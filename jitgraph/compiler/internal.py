@@ -1,0 +1,40 @@
+"""Nodes that only the compiler makes, and the line between what kernels compute and what NumPy does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jitgraph.ir import Node, nodes
+from jitgraph.ops import OPS
+
+KERNEL_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]))
+
+
+@dataclass(eq=False, repr=False)
+class Machine(Node):
+    """An elementwise function of the kernel language that has no NumPy name, such as an unchecked conversion."""
+
+    op: str
+
+
+@dataclass(eq=False, repr=False)
+class BlockReduce(Node):
+    """A fold over each run of `block` elements of `axis`. The last run takes the remainder too."""
+
+    op: str
+    axis: int
+    block: int
+    lane: int
+    """The axis that vectors run along."""
+
+
+def needs_numpy(node: Node) -> bool:
+    """Whether `node` is computed between kernels. Matmuls that kernels should do are expanded before this is asked."""
+    if node.dtype not in KERNEL_DTYPES or isinstance(node, nodes.Result | nodes.Matmul):
+        return True
+    if isinstance(node, nodes.Map):
+        dtype = node.operands[-1].dtype
+        return dtype not in KERNEL_DTYPES or dtype.kind not in OPS[node.op].kinds
+    return bool(node.operands) and node.operands[0].dtype not in KERNEL_DTYPES

@@ -1,0 +1,101 @@
+"""Rewrites that keep every result, and leave later passes fewer cases.
+
+arange(4) * 0.5 + x       ->   table + x            what depends on no input is evaluated now
+x / 256,  x ** 3          ->   x * 2**-8,  x * x * x
+pixels @ matrix3x3        ->   sum(pixels * matrix) small and thin products become loops
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from jitgraph.compiler import tuning
+from jitgraph.compiler.internal import KERNEL_DTYPES, Machine, needs_numpy
+from jitgraph.interpreter import Interpreter, ResultMismatch, RunFailed
+from jitgraph.ir import Node, build, nodes
+
+
+def simplify(node: Node) -> Node:
+    if isinstance(node, nodes.Call):
+        return node
+    if node.size == 0:
+        return build.full(node.shape, np.zeros((), node.dtype), node.dtype)
+    if (folded := fold(node)) is not node:
+        return folded
+    match node:
+        case nodes.Input(strides=strides) if node.dtype in KERNEL_DTYPES:
+            if any(stride % node.dtype.itemsize for stride in strides):  # a field of a packed record
+                return build.call(_packed, [node], [(node.shape, node.dtype)])[0]
+        case nodes.Map(operands=(x, nodes.Full() as number)) if not needs_numpy(node):
+            return _with_number(node, x, number.value)
+        case nodes.Matmul() if node.dtype in KERNEL_DTYPES and _suits_loops(node):
+            return _expand_matmul(*node.operands)
+    return node
+
+
+def _packed(array: np.ndarray) -> tuple[np.ndarray]:
+    return (np.ascontiguousarray(array),)
+
+
+def fold(node: Node) -> Node:
+    """The value of `node` as a constant, if it is a table or a number that depends on no input."""
+    operands = node.operands[0].operands if isinstance(node, nodes.Result) else node.operands
+    if isinstance(node, nodes.Input | nodes.Full | nodes.Constant) or not all(map(_is_known, operands)):
+        return node
+    filled = [x for x in operands if isinstance(x, nodes.Full)]
+    try:
+        if len(filled) == len(operands) and isinstance(node, nodes.VIEWS):
+            return nodes.Full((), node.shape, node.dtype, filled[0].data)
+        if len(filled) == len(operands) and isinstance(node, nodes.Map | nodes.Cast):
+            numbers = tuple([nodes.Full((), (), x.dtype, x.data) for x in filled])
+            return build.broadcast(_evaluated(type(node)(numbers, (), node.dtype, *node.attributes)), node.shape)
+        is_grid = sum(length > tuning.FOLDED_WIDTH for length in node.shape) > 1
+        if node.size > tuning.FOLDED_ELEMENTS or is_grid or isinstance(node, nodes.Broadcast) or node.dtype.hasobject:
+            return node
+        return _evaluated(node)
+    except (RunFailed, ResultMismatch):
+        return node  # so that it fails when it is run
+
+
+def _is_known(node: Node) -> bool:
+    if isinstance(node, nodes.Broadcast):
+        node = node.operands[0]
+    return isinstance(node, nodes.Full | nodes.Constant)
+
+
+def _evaluated(node: Node) -> Node:
+    return build.constant(Interpreter([node])({})[0])
+
+
+def _with_number(node: nodes.Map, x: Node, number: np.number) -> Node:
+    if node.op == "divide" and abs(math.frexp(number)[0]) == 0.5 and 2.0**-100 < abs(number) < 2.0**100:
+        return build.apply("multiply", x, build.full(x.shape, 1 / number, x.dtype))
+    # Each product rounds once, so up to the fourth power a float stays within the error allowed to `power`.
+    if node.op == "power" and 1 <= number <= (4 if x.dtype.kind == "f" else 64) and number == int(number):
+        power = x
+        for bit in bin(int(number))[3:]:
+            power = build.apply("multiply", power, power)
+            power = build.apply("multiply", power, x) if bit == "1" else power
+        return power
+    return node
+
+
+def _suits_loops(node: Node) -> bool:
+    """BLAS wins where both operands are reused many times, and NumPy has no fast product of integers."""
+    rows, columns = node.shape[-2:]
+    depth = node.operands[0].shape[-1]
+    thin = min(rows, columns) == 1 or max(depth, min(rows, columns)) <= tuning.CHANNELS
+    return node.dtype.kind != "f" or thin or node.size * depth <= tuning.SMALL_MATMUL
+
+
+def _expand_matmul(a: Node, b: Node) -> Node:
+    shape = (*a.shape, b.shape[-1])
+    left = build.broadcast(build.reshape(a, (*a.shape, 1)), shape)
+    right = build.broadcast(build.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:])), shape)
+    if a.dtype.kind == "f":
+        products: Node = Machine((left, right), shape, a.dtype, "product")
+    else:
+        products = build.apply("multiply", left, right)
+    return build.reshape(build.reduce("add", products, [a.ndim - 1]), (*a.shape[:-1], b.shape[-1]))

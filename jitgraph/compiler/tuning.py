@@ -1,0 +1,53 @@
+"""Every threshold that the compiler decides by. Costs are in vector instructions, as in the op table."""
+
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    """What a plan may assume."""
+
+    vector_bytes: int
+    bakes_offsets: bool = True
+    """False for a function whose slices keep moving, so that its kernels take every offset as a parameter."""
+
+
+SHORT_AXIS = 16
+"""An axis up to this long may be baked into a kernel. Longer extents are parameters."""
+CHANNELS = 4
+"""An axis up to this long is treated as channels wherever it lies."""
+NEAR = 32
+"""Loads this many elements apart, or fewer, are addressed from one base."""
+
+FOLDED_ELEMENTS = 1 << 18
+"""The largest table that is evaluated while planning."""
+FOLDED_WIDTH = 64
+"""A constant with two axes longer than this is a grid, which is computed in the loop instead."""
+TABLE_COST = 16
+"""A function of one byte that costs more than this becomes a look-up."""
+SMALL_MATMUL = 1 << 12
+"""Up to this many multiplications, a loop beats the call to BLAS."""
+
+UNROLLED_TERMS = 9
+"""Reductions of up to this many terms are written out, or of up to `SHORT_AXIS` if the terms are neighbours."""
+SUMMED_IN_SEQUENCE = 16
+"""A float accumulator takes this many terms, and is then added to a second one."""
+BLOCK_ALONG = 8192
+"""A longer reduction along memory is cut into blocks of this size, for threads and for accuracy."""
+BLOCK_ACROSS = 32
+"""The same for a reduction across rows, where each term is another stream for the prefetcher."""
+BLOCK_REREAD = 1024
+"""The same where the terms come from the cache, so that accuracy is the only concern."""
+
+RECOMPUTED_IN_STENCIL = 3
+"""The extra work for each element that is cheaper than keeping it in a ring."""
+RECOMPUTED_ELSEWHERE = 8
+"""The same, where the alternative may be a whole array."""
+INLINED_PIECES = 8
+"""A concatenation or a chain of updates with more pieces than this is assembled in memory."""
+
+STAGE_TERMS = 240
+KERNEL_TERMS = 480
+"""Compile time grows faster than a kernel does, so larger ones are cut."""
+RING_BYTES = 640 * 1024
+"""The rings of one kernel should stay in a core's L2 cache."""
+RING_ROWS = 64

@@ -1,0 +1,219 @@
+"""Each loop gets flat addresses, as few levels as they allow, and the shape of its vectors.
+
+    for y < h, x < w, c < 3:  out[y, x, c] = 2 * a[y, x, c]      ->      for i < 3 * h * w, 32 lanes:  out[i] = 2 * a[i]
+
+A value in a vector loop is a tile of lanes by channels. Its channels are either interleaved, as pixels are in
+memory, or planar, with a vector each. The loop takes whichever needs fewer shuffles.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from math import prod
+from typing import NamedTuple
+
+from jitgraph.compiler import index as indices
+from jitgraph.compiler import tuning
+from jitgraph.compiler.index import Index, Lookup, Operation, Variable
+from jitgraph.compiler.loops import Access, Buffer, Loop, Term
+from jitgraph.compiler.schedule import Group, Ring
+from jitgraph.ir import Shape
+from jitgraph.ops import OPS
+
+_CACHE_LINE = 64
+_SHORT_LANES = (16, 8, 4, 1)
+
+
+class Layout(NamedTuple):
+    strides: Shape
+    size: int
+    ring: Ring | None = None
+
+
+class Address(NamedTuple):
+    buffer: Buffer
+    flat: Index
+    """In elements from the start of the buffer."""
+    row: tuple[int, ...]
+    """The offsets along the outer axes. Addresses that agree in these are near each other at any size."""
+
+
+@dataclass(eq=False)
+class Nest:
+    """A loop as it will be written."""
+
+    loop: Loop
+    terms: list[Term]
+    addresses: dict[Access, Address]
+    lanes: int = 1
+    interleaved: bool = False
+
+    @property
+    def channel_values(self) -> list[dict[Variable, int]]:
+        channels = self.loop.channels
+        return [dict(zip(channels, values)) for values in itertools.product(*[range(c.extent) for c in channels])]
+
+
+def vectorise(group: Group, layouts: dict[Buffer, Layout], target: tuning.Target) -> dict[Loop, Nest]:
+    """The nest for each loop of a group. It adds the layouts of the buffers that the group writes."""
+    nests = {}
+    loops = [loop for stage in reversed(group.stages) for loop in stage.loops]
+    for loop in loops:
+        terms = loop.terms()
+        interleaved = _prefers_interleaved(loop, terms, layouts)
+        for store in loop.stores:
+            buffer = store.access.buffer
+            if buffer not in layouts and buffer.strides is None:
+                layouts[buffer] = _layout(loop, store.access, group.rings.get(buffer), interleaved)
+        accesses = [term.detail for term in terms if term.op == "load"] + [store.access for store in loop.stores]
+        nest = nests[loop] = Nest(loop, terms, {access: _address(loop, access, layouts) for access in accesses})
+        _collapse(nest, group.depth if len(loops) > 1 else 0)
+        nest.interleaved = interleaved and bool(nest.loop.channels)
+    # One width serves the kernel's main loops, or rows of nearly equal length would multiply its variants.
+    main = [nests[stage.loops[0]].loop for stage in group.stages]
+    extents = [loop.lane.extent for loop in main if loop.lane]
+    for nest in nests.values():
+        if nest.loop.lane:
+            own = nest.loop.lane.extent
+            extent = min([own] + [other for other in extents if 2 * other > own])
+            nest.lanes = next(lanes for lanes in (_widest(nest, target), *_SHORT_LANES) if lanes <= extent)
+            nest.lanes = min(nest.lanes, _widest(nest, target))
+    return nests
+
+
+def layout_of(buffer: Buffer, layouts: dict[Buffer, Layout]) -> Layout:
+    if buffer.strides is None:
+        return layouts[buffer]
+    return Layout(
+        buffer.strides, 1 + sum([(n - 1) * max(stride, 0) for n, stride in zip(buffer.shape, buffer.strides)])
+    )
+
+
+def _layout(loop: Loop, write: Access, ring: Ring | None, interleaved: bool) -> Layout:
+    """A temporary lies in the order in which it is written."""
+    buffer, position = write
+    lane = [loop.lane] if loop.lane else []
+    order = loop.outer + (lane + loop.channels if interleaved else loop.channels + lane)
+    if loop.block and loop.lane in loop.reducing:
+        order = [v for v in order if v is not loop.block[0]] + [loop.block[0]]
+
+    def depth(axis: int) -> int:
+        return max([order.index(variable) for variable in position[axis].variables], default=-1)
+
+    strides, size = [0] * len(position), 1
+    for axis in sorted(range(len(position)), key=depth, reverse=True):
+        if not (ring and axis in ring.axes):
+            strides[axis], size = size, size * buffer.shape[axis]
+    if ring:
+        # An odd number of cache lines, so that the rows of a ring do not compete for one cache set.
+        per_line = _CACHE_LINE // buffer.dtype.itemsize
+        strides[ring.axes[-1]] = pitch = (size // per_line + 1 | 1) * per_line
+        size = pitch * ring.height
+    return Layout(tuple(strides), size, ring)
+
+
+def _address(loop: Loop, access: Access, layouts: dict[Buffer, Layout]) -> Address:
+    buffer, position = access
+    strides, _, ring = layout_of(buffer, layouts)
+    parts = list(position)
+    if ring:
+        parts[ring.axes[-1]] = indices.remainder(parts[ring.axes[-1]], ring.height)
+    row = tuple(
+        [
+            index.offset if abs(stride) > tuning.SHORT_AXIS and loop.lane not in index.variables else 0
+            for index, stride in zip(parts, strides)
+        ]
+    )
+    return Address(buffer, indices.combine(zip(parts, strides)), row)
+
+
+def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, Layout]) -> bool:
+    if not loop.channels or not loop.lane:
+        return True
+    channels, count = set(loop.channels), prod([channel.extent for channel in loop.channels])
+    score = 0  # the bytes that planar order would shuffle, less those that interleaved order would
+    varying: dict[Term, set[str]] = {}
+
+    def weigh(access: Access) -> set[str]:
+        nonlocal score
+        used = indices.variables_of(access.position)
+        kinds = {kind for kind, holds in (("lane", loop.lane in used), ("channel", channels & used)) if holds}
+        if len(kinds) == 2 and (access.buffer.strides is not None or access.buffer in layouts):
+            strides = layout_of(access.buffer, layouts).strides
+            step = max(abs(s) for index, s in zip(access.position, strides) if channels & index.variables)
+            score += access.buffer.dtype.itemsize * (1 if step <= count else -1)
+        return kinds
+
+    for term in terms:
+        if term.op == "pick" or (term.op == "within" and channels & term.detail[0].variables):
+            return False
+        kinds = set().union(*[varying[operand] for operand in term.operands])
+        if term.op == "load":
+            kinds |= weigh(term.detail)
+        elif len(kinds) == 2:
+            score -= sum([operand.dtype.itemsize for operand in term.operands if varying[operand] == {"lane"}])
+        varying[term] = kinds
+    for store in loop.stores:
+        weigh(store.access)
+    return score > 0
+
+
+def _collapse(nest: Nest, shared: int) -> None:
+    """Merge neighbouring loops wherever every address runs on from one into the next."""
+    loop, pinned = nest.loop, set(nest.loop.outer[:shared])
+    if loop.block:
+        pinned |= {loop.block[0], *loop.reducing}
+    for address in nest.addresses.values():
+        pinned.update(*[atom.variables for atom, _ in address.flat.terms if isinstance(atom, Operation)])
+    for term in nest.terms:
+        if term.op in ("index", "within"):
+            pinned |= (term.detail if term.op == "index" else term.detail[0]).variables
+        elif term.op == "pick":
+            pinned.add(term.detail[0])
+    coefficients = {access: dict(address.flat.terms) for access, address in nest.addresses.items()}
+    outer, lane, channels, reducing = list(loop.outer), loop.lane, list(loop.channels), list(loop.reducing)
+
+    def merged(a: Variable, b: Variable) -> Variable | None:
+        if a in pinned or b in pinned or (a in reducing) != (b in reducing):
+            return None
+        if any(c.get(a, 0) != c.get(b, 0) * b.extent for c in coefficients.values()):
+            return None
+        both = Variable(a.extent * b.extent)
+        for c in coefficients.values():
+            if a in c:
+                del c[a]
+                c[both] = c.pop(b)
+        if a in reducing:
+            reducing[:] = [both if variable is a else variable for variable in reducing if variable is not b]
+        return both
+
+    while lane and channels and (both := merged(lane, channels[0])):
+        lane, channels = both, channels[1:]
+    while lane and outer and (both := merged(outer[-1], lane)):
+        lane, outer = both, outer[:-1]
+    for place in range(len(outer) - 1, 0, -1):
+        if both := merged(outer[place - 1], outer[place]):
+            outer[place - 1 : place + 1] = [both]
+    nest.loop = Loop(outer, lane, channels, reducing, loop.block, loop.stores)
+    for access, address in nest.addresses.items():
+        nest.addresses[access] = address._replace(flat=Index(tuple(coefficients[access].items()), address.flat.offset))
+
+
+def _widest(nest: Nest, target: tuning.Target) -> int:
+    """Enough lanes to keep a few registers in flight, which hides latency and the cost of the loop itself."""
+    tiles = [term for term in nest.terms if term.op != "number"] or nest.terms
+    gathers = any(isinstance(atom, Lookup) for a in nest.addresses.values() for atom, _ in a.flat.terms)
+    itemsize = max([term.dtype.itemsize for term in tiles if term.dtype.itemsize < 8 or term.op != "cast"] or [8])
+    channels = prod([channel.extent for channel in nest.loop.channels])
+    registers = 1 if channels > 1 or gathers else 4 if nest.loop.reducing else 2
+    return min(64, max(registers * target.vector_bytes // itemsize, 4))
+
+
+def work(nest: Nest) -> int:
+    """Roughly the picoseconds that a nest takes on one core, divided by the clock period's."""
+    cost = sum(
+        [(OPS[t.op].cost if t.op in OPS else t.op not in ("number", "same")) * t.dtype.itemsize for t in nest.terms]
+    )
+    traffic = sum([address.buffer.dtype.itemsize for address in nest.addresses.values()])
+    return nest.loop.size * (cost + 2 * traffic) * (1 if nest.lanes > 4 else 8)

@@ -1,0 +1,115 @@
+"""The values of the kernel language, in LLVM: tiles of lanes by channels, and the shuffles between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from llvmlite import ir
+
+from jitgraph.ops.lanes import Lanes
+
+I32, I64 = ir.IntType(32), ir.IntType(64)
+
+
+class Pattern(NamedTuple):
+    """Lane `l` of channel `c` lies at `stride * l + channels[c]`."""
+
+    lanes: int = 1
+    stride: int = 0
+    channels: tuple[int, ...] = (0,)
+    interleaved: bool = False
+
+    @property
+    def form(self) -> Form:
+        return Form(len(self.channels), self.lanes, self.interleaved)
+
+    @property
+    def offsets(self) -> list[int]:
+        return [self.stride * lane + self.channels[channel] for channel, lane in self.form.elements]
+
+
+class Form(NamedTuple):
+    """The shape of a tile. It has one vector of `lanes` for each channel, which if interleaved holds a mix of all."""
+
+    channels: int = 1
+    lanes: int = 1
+    interleaved: bool = False
+
+    @property
+    def elements(self) -> list[tuple[int, int]]:
+        """The channel and lane of each element, in the order in which the vectors hold them."""
+        if self.interleaved:
+            return [(channel, lane) for lane in range(self.lanes) for channel in range(self.channels)]
+        return [(channel, lane) for channel in range(self.channels) for lane in range(self.lanes)]
+
+    def place(self, channel: int, lane: int) -> int:
+        """Where the vectors hold an element. An axis of length 1 is broadcast."""
+        channel, lane = channel % self.channels, lane % self.lanes
+        return lane * self.channels + channel if self.interleaved else channel * self.lanes + lane
+
+
+def broadcast(*forms: Form) -> Form:
+    return Form(*map(max, zip(*forms)))
+
+
+class Tile(NamedTuple):
+    parts: list[Lanes]
+    form: Form
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.parts[0].dtype
+
+    def to(self, form: Form) -> Tile:
+        if form == self.form:
+            return self
+        return arranged(self.parts, [self.form.place(*element) for element in form.elements], form)
+
+    def planar(self) -> Tile:
+        return self.to(self.form._replace(interleaved=False))
+
+    def map(self, rule: Callable[..., Lanes], *others: Tile) -> Tile:
+        form = broadcast(self.form, *[other.form for other in others])
+        return Tile([rule(*parts) for parts in zip(*[tile.to(form).parts for tile in (self, *others)])], form)
+
+
+def constants(builder: ir.IRBuilder, values: Sequence[int], element: ir.Type = I32) -> ir.Constant:
+    return ir.Constant(ir.VectorType(element, len(values)), list(values))
+
+
+def shuffle(vectors: Sequence[Lanes], places: Sequence[int]) -> Lanes:
+    """Elements picked from vectors of one length, numbered as if they were joined."""
+    model, builder, count = vectors[0], vectors[0].builder, vectors[0].count
+    used = sorted({place // count for place in places})
+    places = [used.index(place // count) * count + place % count for place in places]
+    values = [vectors[number].value for number in used]
+    if places == list(range(count)):
+        return model.holding(values[0])
+    while len(values) > 2:
+        values += values[-1:] * (len(values) % 2)
+        joined = constants(builder, range(2 * values[0].type.count))
+        values = [builder.shuffle_vector(a, b, joined) for a, b in zip(values[::2], values[1::2])]
+    return model.holding(builder.shuffle_vector(values[0], values[-1], constants(builder, places)))
+
+
+def arranged(vectors: Sequence[Lanes], places: Sequence[int], form: Form) -> Tile:
+    """A tile of the elements of `vectors` at `places`."""
+    return Tile(
+        [shuffle(vectors, places[start : start + form.lanes]) for start in range(0, len(places), form.lanes)], form
+    )
+
+
+def offsets(builder: ir.IRBuilder, pattern: Pattern, dtype: np.dtype) -> Tile:
+    values, element, lanes = pattern.offsets, ir.IntType(8 * dtype.itemsize), pattern.lanes
+    runs = [values[start : start + lanes] for start in range(0, len(values), lanes)]
+    return Tile([Lanes(builder, constants(builder, run, element), dtype) for run in runs], pattern.form)
+
+
+def fold(rule: Callable[[Lanes, Lanes], Lanes], tile: Tile) -> Tile:
+    """Combine the lanes of each channel, pairwise."""
+    parts = tile.planar().parts
+    while (half := parts[0].count // 2) > 0:
+        parts = [rule(shuffle([part], range(half)), shuffle([part], range(half, 2 * half))) for part in parts]
+    return Tile(parts, tile.form._replace(lanes=1))
