@@ -184,7 +184,7 @@ class Statements:
 
     def atom(self, atom: Atom) -> Code:
         if atom not in self.bound:
-            self.bound[atom] = self.bind(self._atom(atom), "i")
+            self.bound[atom] = self.bind(self._atom(atom), "index")
         return self.bound[atom]
 
     def _atom(self, atom: Atom) -> Code:
@@ -270,7 +270,7 @@ class Statements:
         offsets = (
             [indices.evaluate(Index(tuple(static)), values) for values in self.nest.channel_values] if static else [0]
         )
-        spread = self.bind(total(scattered), "i") if scattered else None
+        spread = self.bind(total(scattered), "index") if scattered else None
         lanes = self.nest.lanes if stride else 1
         along = [self._along(stride, address.buffer)] if stride else []
 

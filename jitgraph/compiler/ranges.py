@@ -108,7 +108,7 @@ class Ranges(dict[Node, Range]):
     def __missing__(self, node: Node) -> Range:
         whole = limits(node.dtype)
         found = whole if needs_numpy(node) or node.dtype.kind == "b" or node.size == 0 else self._find(node)
-        if node.dtype.kind != "f":
+        if node.dtype.kind in "iu":
             found = Range(math.trunc(found.low), math.trunc(found.high)) if found.inside(whole) else whole
         self[node] = found
         return found

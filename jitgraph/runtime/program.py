@@ -29,6 +29,8 @@ _WORTH_A_STRIP = 400_000
 _BETWEEN_INTERRUPTS = 4_000_000_000
 _STRIP_PER_WARM_UP = 12
 
+allocate = np.empty
+
 Run = Callable[..., tuple[np.ndarray, ...]]
 
 
@@ -92,7 +94,7 @@ def _code(source: str) -> Any:
 class _Assembler:
     def __init__(self, plan: Plan, inputs: Sequence[Node]) -> None:
         self.plan, self.inputs = plan, inputs
-        self.namespace: dict[str, Any] = {"empty": np.empty, "packed": np.ascontiguousarray, "owned": owned}
+        self.namespace: dict[str, Any] = {"empty": allocate, "packed": np.ascontiguousarray, "owned": owned}
         self.names: dict[Node | Buffer, str] = {node: f"v{slot}" for slot, node in enumerate(inputs)}
         self.lines: list[tuple[str, list[str]]] = []  # with the values that each mentions
         self.allocated: dict[Node, tuple[int, ...]] = {}
@@ -119,7 +121,7 @@ class _Assembler:
 
     def array(self, buffer: Buffer) -> str:
         node, key = buffer.node, buffer if buffer.strides is None else buffer.node
-        if key not in self.names and node.operands:
+        if key not in self.names and (node.operands or key is buffer):
             shape = (self.plan.layouts[buffer].size,) if key is buffer else self.result_shapes.get(node, node.shape)
             if key is node:
                 self.allocated[node] = shape
