@@ -57,10 +57,12 @@ RATIO = 3 - mp.sqrt(8)  # the largest f / (2 + f) of such a fraction
 FITS = {
     "EXP": Fit("exp(r) = 1 + r P(r)", mp.exp, one, identity, (-HALF_LN2, HALF_LN2), {32: 5, 64: 11}),
     "EXP2": Fit("2**r = 1 + r P(r)", lambda r: 2**r, one, identity, (mpf(-0.5), mpf(0.5)), {32: 5, 64: 11}),
+    "EXP2_SHORT": Fit("2**r = 1 + r P(r)", lambda r: 2**r, one, identity, (mpf(-0.5), mpf(0.5)), {64: 6}),
     "EXPM1": Fit("expm1(r) = r + r**2 P(r)", mp.expm1, identity, square, (-HALF_LN2, HALF_LN2), {32: 5, 64: 10}),
     "TANH": odd("tanh(r) = r + r**3 P(r**2)", mp.tanh, HALF_LN2 / 2, {32: 2, 64: 6}),
     "LOG1P": Fit("log1p(f) = f + f**2 P(f)", mp.log1p, identity, square, FRACTION, {32: 8}),
     "ARCTANH": odd("arctanh(s) = s + s**3 P(s**2)", mp.atanh, RATIO, {64: 7}),
+    "ARCTANH_SHORT": odd("arctanh(s) = s + s**3 P(s**2)", mp.atanh, RATIO, {64: 4}),
     "ARCTANH_TAIL": Fit(
         "arctanh(s) = s + s**3 / 3 + s**5 P(s**2)",
         lambda z: mp.atanh(mp.sqrt(z)),

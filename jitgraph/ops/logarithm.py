@@ -38,7 +38,7 @@ def reduced_log1p(f: Lanes) -> Lanes:
     return s.multiply_add(square.multiply_add(polynomial(square, [2 * c for c in ARCTANH[64]]), -f), f)
 
 
-def _with_limits(x: Lanes, result: Lanes) -> Lanes:
+def with_limits(x: Lanes, result: Lanes) -> Lanes:
     """`result` where `x` is positive and finite, and what any logarithm of `x` gives elsewhere."""
     return (x > 0).select((x == inf).select(x, result), (x == 0).select(x.like(-inf), nan))
 
@@ -58,7 +58,7 @@ def _in_base_10(exponent: Lanes, rest: Lanes) -> Lanes:
 
 def _logarithm(x: Lanes, in_base: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
     exponent, mantissa = split(x)
-    return _with_limits(x, in_base(exponent, reduced_log1p(mantissa - 1)))
+    return with_limits(x, in_base(exponent, reduced_log1p(mantissa - 1)))
 
 
 def natural_log(x: Lanes) -> Lanes:
@@ -95,7 +95,7 @@ def extended_log(x: Lanes) -> tuple[Lanes, Lanes]:
     total, first_error = exact_sum(exponent * (high / 2), s)
     total, second_error = exact_sum(total, third)
     total, error = exact_sum(total, exponent.multiply_add(low / 2, first_error + second_error) + tail)
-    return _with_limits(x, total * 2), error * 2
+    return with_limits(x, total * 2), error * 2
 
 
 def _log1p_parts(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -107,7 +107,7 @@ def _log1p_parts(x: Lanes) -> tuple[Lanes, Lanes]:
 
 
 def log1p(x: Lanes) -> Lanes:
-    return with_sign(_with_limits(x + 1, _in_base_e(*_log1p_parts(x))), x)
+    return with_sign(with_limits(x + 1, _in_base_e(*_log1p_parts(x))), x)
 
 
 def _log_of_added_powers(a: Lanes, b: Lanes, increase: Callable[[Lanes, Lanes], Lanes]) -> Lanes:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jitgraph.ops.coefficients import CBRT, EXPM1
-from jitgraph.ops.exponential import exp, exp_of_sum
+from jitgraph.ops.coefficients import ARCTANH_SHORT, CBRT, EXP2_SHORT, EXPM1
+from jitgraph.ops.exponential import exp_of_sum
 from jitgraph.ops.floats import (
     at_least,
+    at_most,
     exact_product,
     format_of,
     nearest_whole,
@@ -24,7 +25,7 @@ from jitgraph.ops.floats import (
     split_normal,
     with_sign,
 )
-from jitgraph.ops.logarithm import extended_log, natural_log, reduced_log1p
+from jitgraph.ops.logarithm import extended_log, reduced_log1p, with_limits
 
 if TYPE_CHECKING:
     from jitgraph.ops.lanes import Lanes
@@ -49,15 +50,28 @@ def _quick_power(x: Lanes, y: Lanes, wanted: Lanes) -> Lanes:
     return (wanted & extreme & (x != 0)).rarely_call("pow", [x, y], result)
 
 
+def _power_in_float64(x: Lanes, y: Lanes) -> Lanes:
+    """For float32, with polynomials only as long as it needs."""
+    exponent, mantissa = split(x)
+    f = (mantissa - 1).convert(np.float64)
+    s = f / (f + 2)
+    series = polynomial(s * s, [c * 2 / log(2) for c in (1, *ARCTANH_SHORT[64])])
+    log2_x = s.multiply_add(series, with_limits(x, exponent).convert(np.float64))
+    product = at_most(at_least(y.convert(np.float64) * log2_x, -200), 200)
+    n = nearest_whole(product, offset=format_of(product).bias)
+    return (polynomial(product - n.value, (1, *EXP2_SHORT[64])) * n.power_of_two()).convert(np.float32)
+
+
+def _power_in_pairs(x: Lanes, y: Lanes) -> Lanes:
+    """For float64, with each rounding error carried in a second number."""
+    logarithm, logarithm_error = extended_log(x)
+    product, product_error = exact_product(y, logarithm)
+    return exp_of_sum(product, y.multiply_add(logarithm_error, product_error))
+
+
 def _precise_power(x: Lanes, y: Lanes) -> Lanes:
     """For any operands. A result that the dtype can hold is exact."""
-    size = abs(x)
-    if x.bits == 32:
-        result = exp(y.convert(np.float64) * natural_log(size.convert(np.float64))).convert(x.dtype)
-    else:
-        logarithm, logarithm_error = extended_log(size)
-        product, product_error = exact_product(y, logarithm)
-        result = exp_of_sum(product, y.multiply_add(logarithm_error, product_error))
+    result = _power_in_float64(abs(x), y) if x.bits == 32 else _power_in_pairs(abs(x), y)
     whole = _is_whole(y)
     result = ((y == 0) | (x == 1) | ((x == -1) & whole)).select(1, result)
     result = (whole & ~_is_whole(y * 0.5)).select(with_sign(result, x), result)
