@@ -1,0 +1,34 @@
+"""Turning NumPy code into graphs: traced arrays, NumPy's functions on them, the seal, and the decorator."""
+
+from jitgraph.tracing import methods, numpy
+from jitgraph.tracing.context import Cause, TraceError, current
+from jitgraph.tracing.explanation import Explanation
+from jitgraph.tracing.function import Function, Graph, PlainWarning, function
+from jitgraph.tracing.recording import call_sealed
+from jitgraph.tracing.signature import TensorSpec, as_dtype, convert
+from jitgraph.tracing.state import State, in_call, transact
+from jitgraph.tracing.trace import Trace
+from jitgraph.tracing.tracer import Tracer, lift
+
+__all__ = [
+    "Cause",
+    "Explanation",
+    "Function",
+    "Graph",
+    "PlainWarning",
+    "State",
+    "TensorSpec",
+    "Trace",
+    "TraceError",
+    "Tracer",
+    "as_dtype",
+    "call_sealed",
+    "convert",
+    "current",
+    "function",
+    "in_call",
+    "lift",
+    "methods",
+    "numpy",
+    "transact",
+]

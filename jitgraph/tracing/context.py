@@ -1,0 +1,88 @@
+"""The trace that this thread is recording, and the ways in which recording stops."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from jitgraph.tracing.trace import Trace
+
+_Returned = TypeVar("_Returned")
+_OUR_FOLDERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(np.__file__) + os.sep, contextlib.__file__)
+
+
+class TraceError(RuntimeError):
+    """Code that had to be recorded as one graph could not be."""
+
+
+class Abandoned(BaseException):
+    """Unwinds a sealed trace. It is no `Exception`, so that the traced code's handlers let it pass."""
+
+
+class Unsupported(Exception):
+    """These arguments have no fused form, so NumPy itself must take the call."""
+
+
+class Cause(NamedTuple):
+    """Why a trace is not whole, and the line of the traced code that is responsible."""
+
+    reason: str
+    filename: str
+    line: int
+
+    @classmethod
+    def here(cls, reason: str) -> Cause:
+        """At the innermost line of traced code. The line is 0 if none is running."""
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_filename.startswith(_OUR_FOLDERS):
+            if frame.f_code.co_qualname == "Recording.record":
+                return cls(reason, "", 0)
+            frame = frame.f_back
+        return cls(reason, frame.f_code.co_filename, frame.f_lineno)
+
+    @classmethod
+    def of(cls, error: BaseException) -> Cause:
+        cause, entry = cls(f"tracing raised {type(error).__name__}: {error}", "", 0), error.__traceback__
+        while entry:
+            if not (filename := entry.tb_frame.f_code.co_filename).startswith(_OUR_FOLDERS):
+                cause = cls(cause.reason, filename, entry.tb_lineno)
+            entry = entry.tb_next
+        return cause
+
+    def __str__(self) -> str:
+        return f"{self.reason} ({self.filename}, line {self.line})"
+
+
+class _Active(threading.local):
+    trace: Trace | None = None
+
+
+active = _Active()
+
+
+def current() -> Trace:
+    trace = active.trace
+    if trace is None:
+        raise TraceError("a traced array was used outside the trace that made it")
+    return trace
+
+
+def abandon(reason: str) -> NoReturn:
+    """Give up on the current trace: the code does something that a graph cannot express."""
+    current().abandon(Cause.here(reason))
+
+
+def untraced(function: Callable[[], _Returned]) -> _Returned:
+    """Call `function` as if nothing were being traced."""
+    trace, active.trace = active.trace, None
+    try:
+        return function()
+    finally:
+        active.trace = trace

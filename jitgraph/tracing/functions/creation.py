@@ -1,0 +1,272 @@
+"""Making arrays, and converting to them. Ranges and grids are formulas, so they are computed in the loop."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jitgraph.ir import Shape, build
+from jitgraph.tracing.context import Unsupported, abandon
+from jitgraph.tracing.dispatch import call, implements
+from jitgraph.tracing.functions.elementwise import WEAK, astype, select, stretch
+from jitgraph.tracing.functions.indexing import assigned
+from jitgraph.tracing.functions.shapes import at_least, integers
+from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced, lift
+
+SHORT = LARGEST_CONSTANT // 8
+
+
+@implements(np.array, creates=True)
+def array(
+    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: bool = False, ndmin: int = 0
+) -> Tracer:
+    source = lift(object, dtype)
+    if type(object) is np.ndarray and not copy:
+        abandon("it converts an array that is not traced")
+    converted = astype(source, source.dtype if dtype is None else dtype, order or "K", copy=bool(copy))
+    if copy is False and converted is not object:
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    return at_least(ndmin, converted)
+
+
+@implements(np.asarray, np.asanyarray, creates=True)
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None, device: None = None) -> Tracer:
+    return array(a, dtype, copy=copy, order=order)
+
+
+@implements(np.ascontiguousarray, creates=True)
+def ascontiguousarray(a: Any, dtype: Any = None) -> Tracer:
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+@implements(np.asfortranarray, creates=True)
+def asfortranarray(a: Any, dtype: Any = None) -> Tracer:
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+@implements(np.copy)
+def copy(a: Any, order: Any = "K", subok: bool = False) -> Tracer:
+    return array(a, order=order)
+
+
+def convert_by_type(kind: type, /, *args: Any) -> Any:
+    """`np.uint8(x)`: a scalar for a scalar, and an array for an array."""
+    if len(args) != 1 or not (is_traced(args[0]) or type(args[0]) in (list, tuple, range)):
+        return kind(*args)
+    converted = call(np.asarray, args[0], kind)
+    return converted if converted.ndim else converted[()]
+
+
+def _shape(shape: Any) -> Shape:
+    lengths = integers(shape)
+    if min(lengths, default=0) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return lengths
+
+
+@implements(np.full, creates=True)
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Tracer:
+    shape = _shape(shape)
+    dtype = lift(fill_value).dtype if dtype is None else np.dtype(dtype)
+    if dtype.kind not in NUMERIC:
+        raise Unsupported
+    value = fill_value if type(fill_value) is int else lift(fill_value)
+    return Tracer(stretch(assigned(value, dtype, len(shape)).node, shape), order == "C")
+
+
+@implements(np.zeros, np.empty, creates=True)
+def zeros(shape: Any, dtype: Any = None, order: str = "C") -> Tracer:
+    return full(shape, 0, np.dtype(dtype), order)
+
+
+@implements(np.ones, creates=True)
+def ones(shape: Any, dtype: Any = None, order: str = "C") -> Tracer:
+    return full(shape, 1, np.dtype(dtype), order)
+
+
+@implements(np.full_like)
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
+) -> Tracer:
+    a = lift(a)
+    order = "C" if order == "K" and a.in_order else order
+    return full(a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype, order)
+
+
+@implements(np.zeros_like, np.empty_like)
+def zeros_like(a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None) -> Tracer:
+    return full_like(a, 0, dtype, order, subok, shape)
+
+
+@implements(np.ones_like)
+def ones_like(a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None) -> Tracer:
+    return full_like(a, 1, dtype, order, subok, shape)
+
+
+def _known(value: Any) -> Any:
+    return lift(value).concrete("a range is made from traced numbers")[()] if is_traced(value) else value
+
+
+def _iota(length: int) -> Tracer:
+    return Tracer(build.iota(length))
+
+
+def _affine(ramp: Tracer, step: Any, start: Any) -> Tracer:
+    ramp = ramp if step == 1 else ramp * step
+    return ramp if start == 0 and step > 0 else ramp + start
+
+
+@implements(np.arange, creates=True)
+def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tracer:
+    start, stop = (0, start) if stop is None else (start or 0 if not is_traced(start) else start, stop)
+    bounds = [_known(bound) for bound in (start, stop, 1 if step is None else step)]
+    exact = np.arange(*bounds, dtype=dtype)
+    if exact.dtype.kind not in "iuf" or exact.size < 2:
+        return lift(exact)
+    first, second = exact[:2]
+    if exact.dtype.kind != "f":
+        ramp = _iota(exact.size) if exact.dtype.itemsize == 8 and exact.dtype.kind == "i" else None
+        ramp = astype(_iota(exact.size), exact.dtype) if ramp is None else ramp
+        return _affine(ramp, np.diff(exact[:2])[0], first)
+    # How NumPy rounds a range differs by platform, so the formula stands in only if it gives the same bits.
+    formula = np.arange(exact.size).astype(exact.dtype) * (second - first) + first
+    if formula.tobytes() != exact.tobytes():
+        return lift(exact)
+    return _affine(astype(_iota(exact.size), exact.dtype), second - first, first)
+
+
+@implements(np.linspace, creates=True)
+def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, dtype: Any = None) -> Tracer:
+    num = operator.index(num)
+    if np.ndim(start) or np.ndim(stop) or num < 2:
+        raise Unsupported
+    ends = [end if type(end) in WEAK else lift(end).dtype for end in (start, stop)]
+    working = np.result_type(*ends, 1.0)
+    first, last = (astype(lift(end), working) if is_traced(end) else working.type(end) for end in (start, stop))
+    intervals, positions = num - 1 if endpoint else num, _iota(num)
+    span, ramp = last - first, astype(positions, working)
+    step = span / intervals
+    if is_traced(step):  # NumPy reorders the arithmetic for a step that underflows
+        points = select(step == 0, ramp / intervals * span, ramp * step) + first
+    else:
+        points = (ramp / intervals * span if step == 0 else ramp * step) + first
+    if endpoint:
+        points = select(positions == num - 1, last, points)
+    if dtype is None:
+        return points
+    return astype(np.floor(points) if np.dtype(dtype).kind in "iu" else points, dtype)
+
+
+def _spread(vectors: list[Tracer], sparse: bool) -> list[Tracer]:
+    """Vector `i` laid along axis `i` of a grid."""
+    shape = tuple([vector.size for vector in vectors])
+    lines = [
+        build.reshape(vector.node, build.replaced((1,) * len(shape), axis, vector.size))
+        for axis, vector in enumerate(vectors)
+    ]
+    return [Tracer(line if sparse else build.broadcast(line, shape)) for line in lines]
+
+
+def _stacked(vectors: list[Tracer]) -> Tracer:
+    return lift(_spread(vectors, sparse=False))
+
+
+@implements(np.meshgrid)
+def meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> tuple[Tracer, ...]:
+    if indexing not in ("xy", "ij"):
+        raise Unsupported
+    order = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
+    grids = _spread([lift(xi[axis]) for axis in order], sparse)
+    return tuple(grids[axis] for axis in order)
+
+
+@implements(np.indices, creates=True)
+def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    vectors = [astype(_iota(length), dtype) for length in _shape(dimensions)]
+    if not vectors:
+        raise Unsupported
+    return tuple(_spread(vectors, sparse)) if sparse else _stacked(vectors)
+
+
+@implements(np.fromfunction, creates=True)
+def fromfunction(function: Callable[..., Any], shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
+    return function(*indices(shape, dtype), **kwargs)
+
+
+def _known_slices(key: Any) -> Any:
+    if type(key) is tuple:
+        return tuple(map(_known_slices, key))
+    return slice(_known(key.start), _known(key.stop), _known(key.step))
+
+
+@implements(np.ogrid, creates=True)
+def ogrid(key: Any) -> Any:
+    key = _known_slices(key)
+    exact = np.ogrid[key]
+    if type(key) is not tuple:
+        return _as_formula(exact)
+    return tuple(_spread([_as_formula(line.ravel()) for line in exact], sparse=True))
+
+
+@implements(np.mgrid, creates=True)
+def mgrid(key: Any) -> Tracer:
+    return _stacked(list(ogrid(key))) if type(key) is tuple else ogrid(key)
+
+
+def _as_formula(exact: np.ndarray) -> Tracer:
+    if exact.dtype.kind != "i" or exact.size < 2:
+        return lift(exact)
+    return _affine(astype(_iota(exact.size), exact.dtype), exact[1] - exact[0], exact[0])
+
+
+def _offsets(rows: int, columns: int) -> Tracer:
+    """How far each element of a matrix is above the main diagonal."""
+    row, column = indices((rows, columns), sparse=True)
+    return column - row
+
+
+@implements(np.eye, creates=True)
+def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = float) -> Tracer:
+    if math.prod(integers((N, N if M is None else M))) <= SHORT:
+        raise Unsupported
+    return astype(_offsets(N, N if M is None else M) == operator.index(k), dtype)
+
+
+@implements(np.triu)
+def triu(m: Any, k: int = 0) -> Tracer:
+    m = at_least(1, m)
+    return select(_offsets(*(m.shape * 2)[-2:]) >= k, m, np.zeros((), m.dtype))
+
+
+@implements(np.tril)
+def tril(m: Any, k: int = 0) -> Tracer:
+    m = at_least(1, m)
+    return select(_offsets(*(m.shape * 2)[-2:]) <= k, m, np.zeros((), m.dtype))
+
+
+def _of_type_alone(function: Callable[..., Any]) -> None:
+    """Register a function that looks only at the shapes and dtypes of arrays."""
+
+    def stand_in(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(stand_in, value))
+        if not is_traced(value):
+            return value
+        zero = np.zeros((), value.dtype)
+        if getattr(value, "is_scalar", False):
+            return zero[()]
+        return np.broadcast_to(zero, value.shape if function in (np.shape, np.size) else (1,) * value.ndim)
+
+    implements(function, creates=True)(lambda *args, **kwargs: function(*stand_in(args), **kwargs))
+
+
+for _function in (
+    *(np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj),
+    *(np.result_type, np.can_cast, np.common_type, np.issubdtype, np.isdtype, np.promote_types),
+    *(np.iinfo, np.finfo, np.ndindex),
+):
+    _of_type_alone(_function)

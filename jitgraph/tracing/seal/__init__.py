@@ -1,0 +1,6 @@
+"""The seal: traced code can read the outside world, under guard, and cannot affect it."""
+
+from jitgraph.tracing.seal.admission import Seal
+from jitgraph.tracing.seal.callables import BoundInlined, Inlined
+
+__all__ = ["BoundInlined", "Inlined", "Seal"]

@@ -1,0 +1,194 @@
+"""Handlers for modules, classes and instances. They follow Python's rules, and run any Python code sealed."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import sys
+import types
+from typing import TYPE_CHECKING, Any
+
+from jitgraph.tracing.context import abandon
+from jitgraph.tracing.seal.callables import Inlined, replayed_call
+from jitgraph.tracing.seal.callsites import adapted
+from jitgraph.tracing.seal.proxy import Handler, Proxy, attributes_of, class_of, handler_of
+from jitgraph.tracing.state import State
+from jitgraph.tracing.values import is_named_tuple, is_value
+
+if TYPE_CHECKING:
+    from jitgraph.tracing.seal.admission import Seal
+
+_ABSENT = object()
+_METHODS = (types.FunctionType, Inlined, functools._lru_cache_wrapper)
+_PROPERTIES = (property, types.DynamicClassAttribute)
+_HEAP_TYPE = 1 << 9
+
+
+def _member(classes: tuple[type, ...], name: str) -> tuple[type, Any]:
+    """The first of `classes` that defines `name`, and its definition."""
+    return next(((base, vars(base)[name]) for base in classes if name in vars(base)), (object, _ABSENT))
+
+
+def _has_python_getter(member: Any) -> bool:
+    return isinstance(getattr(type(member), "__get__", None), types.FunctionType) and not isinstance(member, Inlined)
+
+
+class Module(Handler):
+    def get(self, name: str) -> Any:
+        return adapted(super().get(name), sys._getframe(2))
+
+    def find(self, name: str) -> Any:
+        return self.read(name)
+
+
+class Instance(Handler):
+    """An object whose attributes can be read."""
+
+    def definition(self, classes: tuple[type, ...], name: str) -> Any:
+        """The admitted definition of `name` in the first of `classes` that has one."""
+        base, member = _member(classes, name)
+        guards = self.seal.guards
+        key = guards.constant(name)
+        for earlier in classes[: classes.index(base)]:
+            guards.require(f"{key} not in {guards.constant(vars(earlier))}")
+        return self.seal.admit(member, guards.read(f"{guards.constant(vars(base))}[{key}]"))
+
+    def bound(self, classes: tuple[type, ...], name: str) -> Any:
+        """What `name`, as one of `classes` defines it, gives for this object."""
+        member = _member(classes, name)[1]
+        if member is object.__init__:
+            return lambda: None
+        definition = self.definition(classes, name)
+        if isinstance(member, _PROPERTIES):
+            return handler_of(definition).read("fget")(self.proxy)
+        if isinstance(member, _METHODS):
+            return functools.partial(definition, self.proxy)
+        if isinstance(member, staticmethod | classmethod):
+            function = handler_of(definition).read("__func__")
+            return function if isinstance(member, staticmethod) else functools.partial(function, self.get("__class__"))
+        if hasattr(type(member), "__get__"):
+            self.refuse(f"reads the attribute {name} of")
+        return definition
+
+    def find(self, name: str) -> Any:
+        classes = self.kind.__mro__
+        lookup = _member(classes, "__getattribute__")[0]
+        if name.startswith("__array") or lookup.__module__ not in ("builtins", "types", "_thread"):
+            self.refuse()
+        member = _member(classes, name)[1]
+        if isinstance(member, _PROPERTIES):
+            return self.bound(classes, name)
+        is_own = name in getattr(self.real, "__dict__", ())
+        has_fallback = member is _ABSENT and hasattr(self.kind, "__getattr__")
+        if has_fallback or _has_python_getter(member):
+            guards = self.seal.guards
+            guards.require(f"({guards.constant(name)} in getattr({self.path}, '__dict__', ())) is {is_own}")
+            if has_fallback and not is_own:
+                return self.bound(classes, "__getattr__")(name)
+            if not is_own or hasattr(member, "__set__"):
+                self.refuse(f"reads the attribute {name} of")
+        return self.read(name)
+
+    def special(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        classes = self.kind.__mro__
+        base, member = _member(classes, name)
+        if isinstance(member, _METHODS):
+            if name not in self._attributes:
+                self._attributes[name] = self.bound(classes, name)
+            return self._attributes[name](*args, **kwargs)
+        if name == "__ne__" and base is object:
+            equal = self.special("__eq__", *args)
+            return equal if equal is NotImplemented else not equal
+        if base in (int, str, float) and all(is_value(x) or isinstance(self.real, class_of(x)) for x in args):
+            return member(self.pinned(), *[handler_of(x).pinned() if type(x) is Proxy else x for x in args])
+        return super().special(name, *args)
+
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(_member(self.kind.__mro__, "__call__")[1], _METHODS):
+            self.refuse("calls")
+        return self.special("__call__", *args, **kwargs)
+
+
+class Local(Instance):
+    """An object that the traced code constructed, and so may change. `real` is only an empty example of it."""
+
+    def __init__(self, seal: Seal, kind: type) -> None:
+        super().__init__(seal, object.__new__(kind), "")
+        self.own = attributes_of(self.proxy)
+
+    def pinned(self) -> Any:
+        self.refuse()
+
+    def get(self, name: str) -> Any:
+        classes = self.kind.__mro__
+        member = _member(classes, name)[1]
+        if name in ("__class__", "__dict__"):
+            return self.own if name == "__dict__" else super().get(name)
+        if name in self.own and not isinstance(member, _PROPERTIES):
+            return self.own[name]
+        if name.startswith("__array"):
+            self.refuse()
+        if member is not _ABSENT:
+            return self.bound(classes, name)
+        if hasattr(self.kind, "__getattr__"):
+            return self.bound(classes, "__getattr__")(name)
+        raise AttributeError(f"{self.kind.__name__!r} object has no attribute {name!r}")
+
+    def set(self, name: str, value: Any) -> None:
+        classes = self.kind.__mro__
+        member = _member(classes, name)[1]
+        if _member(classes, "__setattr__")[0] is not object:
+            self.special("__setattr__", name, value)
+        elif isinstance(member, property):
+            handler_of(self.definition(classes, name)).read("fset")(self.proxy, value)
+        elif hasattr(member, "__set__") and not isinstance(member, types.MemberDescriptorType):
+            super().set(name, value)
+        else:
+            self.own[name] = value
+
+    def delete(self, name: str) -> None:
+        if name not in self.own or _member(self.kind.__mro__, "__delattr__")[0] is not object:
+            super().delete(name)
+        del self.own[name]
+
+
+class Class(Instance):
+    def find(self, name: str) -> Any:
+        member = _member(self.real.__mro__, name)[1]
+        if _has_python_getter(member) and not isinstance(member, (*_PROPERTIES, functools.cached_property)):
+            self.refuse(f"reads the attribute {name} of")
+        return self.read(name)
+
+    def special(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        if name in ("__or__", "__ror__"):
+            return (self.proxy, *args)  # as good as a union for `isinstance`
+        return super().special(name, *args, **kwargs)
+
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        kind = self.real
+        if is_named_tuple(kind):
+            return kind(*args, **kwargs)
+        if isinstance(kind, enum.EnumMeta) and len(args) == 1:
+            return replayed_call(self, args, kwargs)
+        is_ordinary = (
+            _member(self.kind.__mro__, "__call__")[0] is type
+            and all(base.__flags__ & _HEAP_TYPE for base in kind.__mro__[:-1])
+            and all(_member(kind.__mro__, name)[0] is object for name in ("__new__", "__del__", "__getattribute__"))
+        )
+        if not is_ordinary or issubclass(kind, State | Inlined):
+            abandon(f"it creates a {kind.__name__}")
+        instance = Local(self.seal, kind)
+        self.seal.handlers.append(instance)
+        instance.bound(kind.__mro__, "__init__")(*args, **kwargs)
+        return instance.proxy
+
+
+class Super:
+    """What `super()` returns."""
+
+    def __init__(self, after: type, instance: Instance) -> None:
+        classes = instance.kind.__mro__
+        object.__setattr__(self, "lookup", functools.partial(instance.bound, classes[classes.index(after) + 1 :]))
+
+    def __getattribute__(self, name: str) -> Any:
+        return object.__getattribute__(self, "lookup")(name)

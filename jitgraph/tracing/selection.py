@@ -1,0 +1,66 @@
+"""`a[mask]`, whose length is unknown while tracing.
+
+It is kept as the whole of `a` together with the mask, which is all that pointwise operations, reductions and
+`b[mask] = ...` need: `a[m] = f(a[m])` becomes `where(m, f(a), a)`. Any other use breaks the trace.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jitgraph.ir import Node, build
+from jitgraph.tracing.handover import hand_over
+from jitgraph.tracing.tracer import Tracer
+
+
+class Selection(Tracer):
+    """The elements of `whole` where `chosen`, which covers its leading axes, is true.
+
+    The slots of a `Tracer` stay empty until something reads one, and then it becomes an ordinary array.
+    """
+
+    __slots__ = ("whole", "chosen", "is_lazy")
+
+    def __init__(self, whole: Node, chosen: Node) -> None:
+        self.whole, self.chosen, self.is_lazy = whole, chosen, True
+        self.is_scalar = False
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Tracer.__slots__:
+            return super().__getattr__(name)
+        reason = "the length of a boolean selection depends on the data"
+        picked = hand_over(operator.getitem, (Tracer(self.whole), Tracer(self.chosen)), {}, breaks=reason)
+        Tracer.__init__(self, picked.node, picked.ndim == 1)
+        self.is_lazy = False
+        return getattr(self, name)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.whole.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self.whole.ndim - self.chosen.ndim + 1
+
+    def stretched_mask(self) -> Node:
+        """`chosen`, in the shape of `whole`."""
+        return build.broadcast(build.reshape(self.chosen, self.chosen.shape + (1,) * (self.ndim - 1)), self.whole.shape)
+
+
+def is_lazy(value: Any) -> bool:
+    return type(value) is Selection and value.is_lazy
+
+
+def shared_mask(operands: Sequence[Any]) -> Node | None:
+    """The mask of the selections among `operands`, if a pointwise operation on them can ignore it."""
+    selections = [operand for operand in operands if is_lazy(operand)]
+    if not selections:
+        return None
+    first = selections[0]
+    alike = all(other.chosen is first.chosen and other.ndim == first.ndim for other in selections)
+    others = [operand for operand in operands if issubclass(type(operand), Tracer) and not is_lazy(operand)]
+    return first.chosen if alike and all(other.ndim < first.ndim for other in others) else None

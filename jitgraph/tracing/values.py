@@ -1,0 +1,67 @@
+"""Immutable values, which a trace may bake in as long as a guard compares them."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import operator
+import types
+from typing import Any
+
+import numpy as np
+
+_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...), type(NotImplemented), object})
+_HARMLESS_CLASSES = _ATOMS | {list, tuple, dict, set, frozenset, slice, np.ndarray, np.dtype, collections.OrderedDict}
+_NAMED_TUPLE_MEMBERS = frozenset(vars(collections.namedtuple("Bare", "")))
+
+
+def is_value(value: Any) -> bool:
+    """Whether `value` cannot change, and using it can have no effect."""
+    kind = type(value)
+    if kind in _ATOMS or value is np._NoValue:  # type: ignore[attr-defined]
+        return True
+    if kind is tuple or kind is frozenset:
+        return all(map(is_value, value))
+    if kind is slice:
+        return is_value((value.start, value.stop, value.step))
+    if issubclass(kind, type):
+        from_numpy = value.__module__.startswith("numpy") and issubclass(value, np.generic | np.dtype)
+        is_exception = value.__module__ == "builtins" and issubclass(value, BaseException)
+        return value in _HARMLESS_CLASSES or from_numpy or is_exception
+    return issubclass(kind, np.number | np.bool_ | np.dtype)
+
+
+def fingerprint(value: Any) -> Any:
+    """A hashable key that, unlike `==`, tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal to itself."""
+    kind = type(value)
+    if kind is tuple or kind is list:
+        return kind, *map(fingerprint, value)
+    if kind is slice:
+        return kind, fingerprint((value.start, value.stop, value.step))
+    if kind is float or kind is complex:
+        return kind, value if value and value == value and kind is float else np.array(value).tobytes()
+    if kind is range:
+        return kind, value.start, value.stop, value.step
+    return kind, value.tobytes() if issubclass(kind, np.generic) else value
+
+
+def same(value: Any, expected: Any) -> bool:
+    """Whether `value` is as good as the immutable `expected`."""
+    kind = type(expected)
+    if type(value) is not kind:
+        return False
+    if kind is tuple:
+        return len(value) == len(expected) and (
+            all(map(operator.is_, value, expected)) or all(map(same, value, expected))
+        )
+    return value == expected if kind is int or kind is str else fingerprint(value) == fingerprint(expected)
+
+
+@functools.lru_cache(maxsize=256)
+def is_named_tuple(kind: type) -> bool:
+    """Whether `kind` is a named tuple with no code of its own, which would run outside the seal."""
+    if not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return False
+    code = (types.FunctionType, property, classmethod, staticmethod)
+    added = {name for name, member in vars(kind).items() if isinstance(member, code)} - _NAMED_TUPLE_MEMBERS
+    return kind.__bases__ == (tuple,) and not added
