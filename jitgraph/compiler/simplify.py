@@ -72,14 +72,23 @@ def _evaluated(node: Node) -> Node:
 def _with_number(node: nodes.Map, x: Node, number: np.number) -> Node:
     if node.op == "divide" and abs(math.frexp(number)[0]) == 0.5 and 2.0**-100 < abs(number) < 2.0**100:
         return build.apply("multiply", x, build.full(x.shape, 1 / number, x.dtype))
-    # Each product rounds once, so up to the fourth power a float stays within the error allowed to `power`.
-    if node.op == "power" and 1 <= number <= (4 if x.dtype.kind == "f" else 64) and number == int(number):
-        power = x
-        for bit in bin(int(number))[3:]:
-            power = build.apply("multiply", power, power)
-            power = build.apply("multiply", power, x) if bit == "1" else power
-        return power
-    return node
+    return _power(node, x, float(number)) if node.op == "power" else node
+
+
+def _power(node: Node, x: Node, exponent: float) -> Node:
+    is_float = x.dtype.kind == "f"
+    if is_float and exponent in (0.5, -1):  # NumPy's own shortcuts, which differ from `pow` at -0.0 and -inf
+        return build.apply("sqrt" if exponent == 0.5 else "reciprocal", x)
+    if not (exponent.is_integer() and 1 <= exponent <= 64):
+        return node
+    # Each product rounds once, so only up to the fourth power does a float stay within the error allowed.
+    if x.dtype == np.float64 and exponent > 4:
+        return node
+    power = x = build.cast(x, np.float64) if is_float and exponent > 4 else x
+    for bit in bin(int(exponent))[3:]:
+        power = build.apply("multiply", power, power)
+        power = build.apply("multiply", power, x) if bit == "1" else power
+    return build.cast(power, node.dtype)
 
 
 def _suits_loops(node: Node) -> bool:
