@@ -1,0 +1,71 @@
+"""Transforms that move pixels without changing them. They take any dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jitgraph.image.pixels import Color, Pair, along, choose, fill_levels, image_axes, image_size, size_pair, transform
+
+PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+
+
+@transform
+def crop(img: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
+    """`img[top : top + height, left : left + width]`, except that a box which leaves the image is refused."""
+    full_height, full_width = image_size(img)
+    if not (0 <= top < top + height <= full_height and 0 <= left < left + width <= full_width):
+        raise ValueError(
+            f"a {height}x{width} box at row {top}, column {left} does not lie within a {full_height}x{full_width} "
+            "image; choose a smaller box, or pad the image first"
+        )
+    rows, columns = image_axes(img)
+    return img[along(rows, slice(top, top + height))][along(columns, slice(left, left + width))]
+
+
+@transform
+def center_crop(img: np.ndarray, size: Pair) -> np.ndarray:
+    """The middle (height, width) of the image. An odd margin leaves its extra pixel at the bottom or right."""
+    height, width = size_pair(size, "size")
+    full_height, full_width = image_size(img)
+    return crop(img, (full_height - height) // 2, (full_width - width) // 2, height, width)
+
+
+@transform
+def pad(img: np.ndarray, widths: Pair | Sequence[Pair], mode: str = "constant", fill: Color = 0) -> np.ndarray:
+    """`np.pad` over the two image axes.
+
+    `widths` is one number, (rows, columns) or ((top, bottom), (left, right)). `fill` is a level or a colour.
+    """
+    choose("mode", mode, PAD_MODES)
+    rows, _ = image_axes(img)
+    both = widths if isinstance(widths, (tuple, list)) else (widths, widths)
+    sides = [tuple(width) if isinstance(width, (tuple, list)) else (width, width) for width in both]
+    if [len(pair) for pair in sides] != [2, 2]:
+        raise ValueError(f"widths must be a number, (rows, columns) or ((top, bottom), (left, right)), not {widths}")
+    margins: list = [(0, 0)] * rows + sides + [(0, 0)] * (img.ndim > 2)
+    if mode != "constant":
+        return np.pad(img, margins, mode)  # type: ignore[call-overload]
+    levels = fill_levels(fill, img)
+    if len(levels) == 1:
+        return np.pad(img, margins, constant_values=levels[0])
+    return np.stack([np.pad(img[..., c], margins[:-1], constant_values=level) for c, level in enumerate(levels)], -1)
+
+
+@transform
+def flip_left_right(img: np.ndarray) -> np.ndarray:
+    """`np.fliplr` of each image."""
+    return np.flip(img, image_axes(img)[1])
+
+
+@transform
+def flip_up_down(img: np.ndarray) -> np.ndarray:
+    """`np.flipud` of each image."""
+    return np.flip(img, image_axes(img)[0])
+
+
+@transform
+def rot90(img: np.ndarray, k: int = 1) -> np.ndarray:
+    """`np.rot90` of each image: `k` quarter turns anticlockwise."""
+    return np.rot90(img, k, image_axes(img))

@@ -1,0 +1,120 @@
+"""Resizing, with Pillow's conventions: pixels are squares, and a filter widens by the factor that it shrinks by.
+
+Each axis is one pass, in which an output line is a weighted sum of a few input lines. The tables of lines and weights
+depend on shapes alone, so they are worked out when planning.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from jitgraph.image.geometry import pad
+from jitgraph.image.pixels import (
+    Color,
+    Pair,
+    along,
+    choose,
+    image_axes,
+    image_size,
+    peak,
+    restore,
+    size_pair,
+    transform,
+    working_type,
+)
+
+
+class _Filter(NamedTuple):
+    weight: Callable[[np.ndarray], np.ndarray]
+    """Of a sample, given its distance, which is less than `radius`."""
+    radius: int
+
+
+def _triangle(distance: np.ndarray) -> np.ndarray:
+    return 1 - distance
+
+
+def _catmull_rom(distance: np.ndarray) -> np.ndarray:
+    near = (1.5 * distance - 2.5) * distance * distance + 1
+    return np.where(distance < 1, near, ((2.5 - 0.5 * distance) * distance - 4) * distance + 2)
+
+
+def _lanczos(distance: np.ndarray) -> np.ndarray:
+    return np.sinc(distance) * np.sinc(distance / 3)
+
+
+_FILTERS = {"bilinear": _Filter(_triangle, 1), "bicubic": _Filter(_catmull_rom, 2), "lanczos": _Filter(_lanczos, 3)}
+
+
+@transform
+def resize(img: np.ndarray, size: Pair, method: str = "bilinear") -> np.ndarray:
+    """The image at (height, width), antialiased, as Pillow's `Image.resize` gives it to within one level.
+
+    `method` is nearest, bilinear, bicubic or lanczos. Channels are resized independently.
+    """
+    choose("method", method, ("nearest", *_FILTERS))
+    height, width = size_pair(size, "size")
+    old_height, old_width = image_size(img)
+    if not (old_height and old_width):
+        raise ValueError(f"cannot resize an image of shape {img.shape}, which has no pixels")
+    passes = [(axis, length) for axis, length in zip(image_axes(img), (height, width)) if length != img.shape[axis]]
+    if method == "nearest":
+        result = img.copy()
+        for axis, length in passes:
+            result = result[along(axis, _nearest_lines(img.shape[axis], length))]
+        return result
+
+    # Pillow saturates between its passes, so where a filter can overshoot, their order is part of the result.
+    overshoots = method != "bilinear" and img.dtype.kind != "f"
+    if overshoots and old_height - height <= max(0, 2 * (old_width - width)):
+        passes.reverse()
+    values = img.astype(working_type(img.dtype))
+    for position, (axis, length) in enumerate(passes):
+        if position and overshoots:
+            values = np.clip(values, 0, peak(img.dtype))
+        values = _resample(values, axis, length, _FILTERS[method])
+    return restore(values, img.dtype)
+
+
+def _nearest_lines(old: int, new: int) -> np.ndarray:
+    # Pillow steps along by repeated addition, and its rounding decides which line a tie goes to.
+    step = old / new
+    return np.cumsum(np.where(np.arange(new) == 0, step / 2, step)).astype(np.int32)
+
+
+def _resample(values: np.ndarray, axis: int, length: int, kernel: _Filter) -> np.ndarray:
+    lines, weights = _taps(values.shape[axis], length, kernel)
+    weights = weights.astype(values.dtype).reshape(weights.shape + (1,) * (values.ndim - axis - 1))
+    return (values[along(axis, lines)] * weights).sum(axis=axis + 1)
+
+
+def _taps(old: int, new: int, kernel: _Filter) -> tuple[np.ndarray, np.ndarray]:
+    """For each new line, the old lines that it draws on and their weights. Spare taps weigh nothing."""
+    stretch = max(old / new, 1)
+    reach = kernel.radius * stretch
+    count = 2 * math.ceil(reach)
+    centers = ((np.arange(new) + 0.5) * (old / new) - 0.5)[:, None]
+    lines = np.maximum(np.floor(centers - reach) + 1, 0) + np.arange(count)
+    last = np.minimum(np.ceil(centers + reach) - 1, old - 1)
+    weights = np.where(lines <= last, kernel.weight(np.abs(lines - centers) / stretch), 0)
+    # Spare taps repeat the last line, so that a NaN spreads no further than the filter does.
+    return np.minimum(lines, last).astype(np.int32), weights / weights.sum(axis=1, keepdims=True)
+
+
+@transform
+def letterbox(img: np.ndarray, size: Pair, method: str = "bilinear", fill: Color = 0) -> np.ndarray:
+    """The image resized to fit (height, width) with its proportions kept, and centred, as Pillow's `ImageOps.pad`."""
+    height, width = size_pair(size, "size")
+    old_height, old_width = image_size(img)
+    rows, columns = height, width
+    if old_width * height > width * old_height:
+        rows = max(round(old_height / old_width * width), 1)
+    elif old_height:
+        columns = max(round(old_width / old_height * height), 1)
+    top, left = round((height - rows) / 2), round((width - columns) / 2)
+    margins = (top, height - rows - top), (left, width - columns - left)
+    return pad(resize(img, (rows, columns), method), margins, fill=fill)
