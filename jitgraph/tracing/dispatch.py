@@ -56,7 +56,7 @@ def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if type(owner) is np.ufunc and function not in IMPLEMENTATIONS:
         key, leading = "__call__" if owner is function else function.__name__, (owner,)  # type: ignore[assignment]
     if kwargs:
-        kwargs = {name: value for name, value in kwargs.items() if value is not np._NoValue}  # type: ignore[attr-defined]
+        kwargs = {name: value for name, value in kwargs.items() if value is not np._NoValue}
     out = kwargs.pop("out", None) if key != "__call__" else None
     if out is not None:
         return _store(_call(function, args, kwargs), out[0] if type(out) is tuple else out, function)

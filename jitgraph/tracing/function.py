@@ -173,7 +173,7 @@ class Function(Inlined, Generic[P, R]):
         """Calls on graph tensors are deferred, and calls on traced arrays join their trace."""
         for kind in dict.fromkeys(map(type, _all_leaves(args, kwargs))):
             if hasattr(kind, "__jitgraph_defer__"):
-                tensor = next(value for value in _all_leaves(args, kwargs) if type(value) is kind)
+                tensor: Any = next(value for value in _all_leaves(args, kwargs) if type(value) is kind)
                 if (deferred := tensor.__jitgraph_defer__(self, args, kwargs)) is not NotImplemented:
                     return deferred
             if active.trace and issubclass(kind, Tracer):

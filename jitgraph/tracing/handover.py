@@ -19,7 +19,7 @@ from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced
 from jitgraph.tracing.values import fingerprint, is_named_tuple, is_value
 
 DATA_DEPENDENT = frozenset(
-    """nonzero flatnonzero argwhere where unique unique_all unique_counts unique_inverse unique_values bincount
+    """nonzero flatnonzero argwhere where unique unique_all unique_counts unique_inverse unique_values
     extract compress trim_zeros setdiff1d setxor1d intersect1d union1d roots real_if_close eig eigvals
     lstsq""".split()  # noqa: SIM905
 )

@@ -14,7 +14,7 @@ from jitgraph.tracing.context import Unsupported, abandon, active, current
 from jitgraph.tracing.dispatch import call
 from jitgraph.tracing.functions import elementwise, indexing
 from jitgraph.tracing.handover import hand_over
-from jitgraph.tracing.tracer import Tracer, lift
+from jitgraph.tracing.tracer import Tracer, lift, rank
 from jitgraph.tracing.views import Layout
 
 ARITHMETIC = {
@@ -58,9 +58,9 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
         except Exception as error:
             current().note(error)
             raise
-    if ufunc is np.multiply and any(type(x) in (list, tuple, str) for x in operands):
-        if any(getattr(x, "is_scalar", False) for x in operands):
-            return NotImplemented  # Python then repeats the sequence
+    has_sequence = ufunc is np.multiply and any(type(x) in (list, tuple, str) for x in operands)
+    if has_sequence and any(getattr(x, "is_scalar", False) for x in operands):
+        return NotImplemented  # Python then repeats the sequence
     return call(ufunc, *operands)
 
 
@@ -134,7 +134,7 @@ class Flat:
         return self._array.flatten()[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if np.ndim(value):
+        if rank(value):
             abandon("it assigns an array through .flat")
         flat = self._array.flatten()
         flat[key] = value
@@ -251,7 +251,7 @@ class _ArrayMethods:
         return call(np.compress, condition, self, axis)
 
     def fill(self, value: Any) -> None:
-        if np.ndim(value):
+        if rank(value):
             abandon("fill() is given an array")
         self[...] = value
 
@@ -266,12 +266,12 @@ class _ArrayMethods:
             abandon("view() changes the class of an array")
         if dtype is None or dtype is np.ndarray or np.dtype(dtype) == self.dtype:
             return self.viewed()
-        if np.dtype(dtype).itemsize != self.itemsize and self.strides[-1:] != (self.itemsize,):
+        dtype = np.dtype(dtype)
+        if dtype.itemsize != self.itemsize and self.strides[-1:] != (self.itemsize,):
             abandon("view() regroups the bytes of an array that is not contiguous")
-        if self.dtype.kind in "biu" and np.dtype(dtype).kind in "iu" and np.dtype(dtype).itemsize == self.itemsize:
-            if self.dtype.isnative and np.dtype(dtype).isnative:
-                return Tracer(self.astype(dtype).node, in_order=False).may_alias(self)
-        return Tracer(call(_reinterpreted, self, np.dtype(dtype)).node, in_order=False).may_alias(self)
+        is_cast = self.dtype.kind in "biu" and dtype.kind in "iu" and dtype.str[::2] == self.dtype.str[::2]
+        same_bits = self.astype(dtype) if is_cast else call(_reinterpreted, self, dtype)
+        return Tracer(same_bits.node, in_order=False).may_alias(self)
 
 
 def _install() -> None:

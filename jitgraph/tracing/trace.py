@@ -151,7 +151,7 @@ class Trace:
         """The inputs that `root` depends on."""
         known = self._sources
         for node in _pending([root], known):
-            found = frozenset([node] if isinstance(node, nodes.Input) else [])
+            found = frozenset[Node]([node] if isinstance(node, nodes.Input) else [])
             for operand in node.operands:
                 found = known[operand] if found <= known[operand] else found | known[operand]
             known[node] = found

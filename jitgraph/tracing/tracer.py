@@ -163,6 +163,13 @@ def is_traced(value: Any) -> bool:
     return hasattr(type(value), "viewed") or hasattr(type(value), "read_value")
 
 
+def rank(value: Any) -> int:
+    """`np.ndim`, without asking a list's items for their data."""
+    if type(value) in (list, tuple):
+        return 1 + (rank(value[0]) if value else 0)
+    return value.ndim if is_traced(value) else np.ndim(value)
+
+
 def lift(value: Any, dtype: Any = None) -> Tracer:
     """`np.asarray(value)` as a traced array. `dtype` is for the Python numbers in it."""
     if issubclass(type(value), Tracer):

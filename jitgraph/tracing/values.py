@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 import operator
 import types
 from typing import Any
@@ -18,7 +17,7 @@ _NAMED_TUPLE_MEMBERS = frozenset(vars(collections.namedtuple("Bare", "")))
 def is_value(value: Any) -> bool:
     """Whether `value` cannot change, and using it can have no effect."""
     kind = type(value)
-    if kind in _ATOMS or value is np._NoValue:  # type: ignore[attr-defined]
+    if kind in _ATOMS or value is np._NoValue:
         return True
     if kind is tuple or kind is frozenset:
         return all(map(is_value, value))
@@ -57,7 +56,6 @@ def same(value: Any, expected: Any) -> bool:
     return value == expected if kind is int or kind is str else fingerprint(value) == fingerprint(expected)
 
 
-@functools.lru_cache(maxsize=256)
 def is_named_tuple(kind: type) -> bool:
     """Whether `kind` is a named tuple with no code of its own, which would run outside the seal."""
     if not (issubclass(kind, tuple) and hasattr(kind, "_fields")):

@@ -15,7 +15,7 @@ from jitgraph.tracing.dispatch import call, implements
 from jitgraph.tracing.functions.elementwise import WEAK, astype, select, stretch
 from jitgraph.tracing.functions.indexing import assigned
 from jitgraph.tracing.functions.shapes import at_least, integers
-from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced, lift
+from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced, lift, rank
 
 SHORT = LARGEST_CONSTANT // 8
 
@@ -115,34 +115,32 @@ def _iota(length: int) -> Tracer:
     return Tracer(build.iota(length))
 
 
-def _affine(ramp: Tracer, step: Any, start: Any) -> Tracer:
-    ramp = ramp if step == 1 else ramp * step
-    return ramp if start == 0 and step > 0 else ramp + start
+def _as_formula(exact: np.ndarray) -> Tracer:
+    """An evenly spaced vector. How NumPy rounds one differs by platform, so a formula must give the same bits."""
+    if exact.dtype.kind not in "iuf" or exact.size < 2:
+        return lift(exact)
+    start, step = exact[0], np.diff(exact[:2])[0]
+
+    def formula(positions: Any) -> Any:
+        ramp = positions.astype(exact.dtype)
+        ramp = ramp if step == 1 else ramp * step
+        return ramp if start == 0 and step > 0 else ramp + start
+
+    is_exact = exact.dtype.kind != "f" or formula(np.arange(exact.size)).tobytes() == exact.tobytes()
+    return formula(_iota(exact.size)) if is_exact else lift(exact)
 
 
 @implements(np.arange, creates=True)
 def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tracer:
-    start, stop = (0, start) if stop is None else (start or 0 if not is_traced(start) else start, stop)
+    start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
     bounds = [_known(bound) for bound in (start, stop, 1 if step is None else step)]
-    exact = np.arange(*bounds, dtype=dtype)
-    if exact.dtype.kind not in "iuf" or exact.size < 2:
-        return lift(exact)
-    first, second = exact[:2]
-    if exact.dtype.kind != "f":
-        ramp = _iota(exact.size) if exact.dtype.itemsize == 8 and exact.dtype.kind == "i" else None
-        ramp = astype(_iota(exact.size), exact.dtype) if ramp is None else ramp
-        return _affine(ramp, np.diff(exact[:2])[0], first)
-    # How NumPy rounds a range differs by platform, so the formula stands in only if it gives the same bits.
-    formula = np.arange(exact.size).astype(exact.dtype) * (second - first) + first
-    if formula.tobytes() != exact.tobytes():
-        return lift(exact)
-    return _affine(astype(_iota(exact.size), exact.dtype), second - first, first)
+    return _as_formula(np.arange(*bounds, dtype=dtype))
 
 
 @implements(np.linspace, creates=True)
 def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, dtype: Any = None) -> Tracer:
     num = operator.index(num)
-    if np.ndim(start) or np.ndim(stop) or num < 2:
+    if rank(start) or rank(stop) or num < 2:
         raise Unsupported
     ends = [end if type(end) in WEAK else lift(end).dtype for end in (start, stop)]
     working = np.result_type(*ends, 1.0)
@@ -206,7 +204,7 @@ def _known_slices(key: Any) -> Any:
 @implements(np.ogrid, creates=True)
 def ogrid(key: Any) -> Any:
     key = _known_slices(key)
-    exact = np.ogrid[key]
+    exact: Any = np.ogrid[key]
     if type(key) is not tuple:
         return _as_formula(exact)
     return tuple(_spread([_as_formula(line.ravel()) for line in exact], sparse=True))
@@ -215,12 +213,6 @@ def ogrid(key: Any) -> Any:
 @implements(np.mgrid, creates=True)
 def mgrid(key: Any) -> Tracer:
     return _stacked(list(ogrid(key))) if type(key) is tuple else ogrid(key)
-
-
-def _as_formula(exact: np.ndarray) -> Tracer:
-    if exact.dtype.kind != "i" or exact.size < 2:
-        return lift(exact)
-    return _affine(astype(_iota(exact.size), exact.dtype), exact[1] - exact[0], exact[0])
 
 
 def _offsets(rows: int, columns: int) -> Tracer:

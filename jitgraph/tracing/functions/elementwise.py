@@ -127,13 +127,14 @@ def _rule(ufunc: np.ufunc, loop: tuple[np.dtype, ...]) -> Callable[..., Node]:
 def apply(ufunc: np.ufunc, inputs: Sequence[Any], out: np.dtype | None = None, **options: Any) -> Tracer:
     """A ufunc with one result. `out` is the dtype that the result must be castable to."""
     operands = [operand(x) for x in inputs]
-    kinds = [type(x) if type(x) in WEAK else x.dtype for x in operands]
+    kinds: list[Any] = [type(x) if type(x) in WEAK else x.dtype for x in operands]
     if ufunc in _COMPARISONS and int in map(type, operands):
         number, array = operands if type(operands[0]) is int else operands[::-1]
         if type(array) not in WEAK and array.dtype.kind in "iu":
             limits = np.iinfo(array.dtype)
             if not limits.min <= number <= limits.max:  # every element compares as 0 does
-                answer = ufunc(*[(1 if x > 0 else -1) if x is number else 0 for x in operands])
+                sign = 1 if number > 0 else -1
+                answer = ufunc(sign, 0) if operands[0] is number else ufunc(0, sign)
                 return pointwise(lambda x: build.full(x.shape, answer, BOOL), [array], [array.dtype])
             kinds = [array.dtype] * 2
     loop = _resolve(ufunc, (*kinds, out), **options)
@@ -248,6 +249,6 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return pointwise(rule, [a, *bounds.values()], [dtype] * 3)
 
 
-def require(value: Tracer, condition: Tracer, error: type[Exception], message: str) -> Tracer:
+def require(value: Tracer, condition: Any, error: type[Exception], message: str) -> Tracer:
     """`value`, in a run that fails unless `condition` holds for every element."""
     return pointwise(lambda x, holds: build.check(x, holds, error, message), [value, condition], [value.dtype, BOOL])

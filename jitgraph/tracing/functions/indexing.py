@@ -24,7 +24,7 @@ from jitgraph.tracing.functions.elementwise import (
 )
 from jitgraph.tracing.handover import destination, mutate
 from jitgraph.tracing.selection import Selection, is_lazy, shared_mask
-from jitgraph.tracing.tracer import Tracer, is_traced, lift
+from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 from jitgraph.tracing.views import Reshaped, Sliced, Step
 
 FEW = 4  # known indices, which become slices: channels are usually picked this way
@@ -58,7 +58,7 @@ def _item(item: Any) -> Any:
     return operator.index(array) if array.is_scalar and not current().sources(array.node) else array
 
 
-def _rank(item: Any) -> int:
+def _axes_covered(item: Any) -> int:
     if item is None or item is ...:
         return 0
     return 1 if type(item) in (slice, int) or item.dtype.kind != "b" else item.ndim
@@ -67,7 +67,7 @@ def _rank(item: Any) -> int:
 def parse(x: Tracer, key: Any) -> Index:
     items = [_item(item) for item in key] if type(key) is tuple else [_item(key)]
     whole = x.shape
-    spare = len(whole) - sum(map(_rank, items))
+    spare = len(whole) - sum(map(_axes_covered, items))
     ellipses = sum([item is ... for item in items])
     if spare < 0:
         raise IndexError(f"too many indices: array is {x.ndim}-dimensional, but {x.ndim - spare} were indexed")
@@ -95,7 +95,7 @@ def parse(x: Tracer, key: Any) -> Index:
             picking.append(position)
             axis += 1
         else:
-            covered = whole[axis : axis + (spare if item is ... else _rank(item))]
+            covered = whole[axis : axis + (spare if item is ... else _axes_covered(item))]
             if item is not ...:
                 if item.dtype.kind == "b" and item.shape != covered:
                     raise IndexError(f"boolean index of shape {item.shape} did not match axes of shape {covered}")
@@ -163,7 +163,7 @@ def getitem(x: Tracer, key: Any) -> Tracer:
 
     arrays: dict[int, Tracer] = {}
     for axis, array in index.arrays.items():
-        arrays.update(enumerate(np.nonzero(array) if array.dtype.kind == "b" else [array], axis))
+        arrays.update(enumerate(array.nonzero() if array.dtype.kind == "b" else [array], axis))
     place = min(arrays) if index.adjacent else 0
     node = gather(view.node, list(arrays), [array.node for array in arrays.values()], place)
     in_order = view.in_order and max(arrays) < len(arrays) and all(array.in_order for array in arrays.values())
@@ -211,7 +211,7 @@ def setitem(x: Tracer, key: Any, value: Any) -> None:
 def _assign(index: Index, value: Any) -> None:
     view = index.view
     if not index.arrays:
-        if index.is_element and not view.ndim and np.ndim(value):
+        if index.is_element and not view.ndim and rank(value):
             raise Unsupported
         overwrite(view, assigned(value, view.dtype, view.ndim))
     elif (known := _known_positions(index)) and not is_lazy(value):
@@ -255,7 +255,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
 @implements(np.putmask)
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
-    if np.shape(mask) == a.shape and (type(values) in WEAK or np.shape(values) == a.shape):
+    if lift(mask).shape == a.shape and (type(values) in WEAK or lift(values).shape == a.shape):
         copyto(a, values, "safe", astype(lift(mask), bool))
     else:
         mutate(np.putmask, a, mask, values)

@@ -16,7 +16,7 @@ from jitgraph.tracing.functions.elementwise import WEAK, astype
 from jitgraph.tracing.functions.indexing import along, assigned
 from jitgraph.tracing.functions.shapes import at_least, atleast_3d, expand_dims, integers, ravel
 from jitgraph.tracing.handover import hand_over
-from jitgraph.tracing.tracer import Tracer, is_traced, lift
+from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
@@ -149,7 +149,7 @@ def _duplicated(node: Node, outer: Sequence[int], inner: Sequence[int]) -> Trace
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Tracer:
     a = at_least(1, a)
     a, axis = (ravel(a), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
-    if np.ndim(repeats):
+    if rank(repeats):
         positions = hand_over(np.repeat, (range(a.shape[axis]), repeats), {}, breaks="repeat is given traced counts")
         return Tracer(a[along(axis, astype(positions, np.intp))].node)
     ones = (1,) * a.ndim

@@ -13,7 +13,8 @@ from jitgraph.tracing.context import Unsupported, current
 from jitgraph.tracing.dispatch import call, implements
 from jitgraph.tracing.functions.elementwise import astype, common_dtype, operand, require, select
 from jitgraph.tracing.functions.indexing import along
-from jitgraph.tracing.tracer import Tracer, is_traced, lift
+from jitgraph.tracing.handover import hand_over
+from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 
 FEW_EDGES = 16
 
@@ -132,9 +133,16 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     return sum(astype(~(x <= edge if right else x < edge), np.intp) for edge in edges.astype(x.dtype))
 
 
+@implements(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
+    """With a `minlength`, the caller most likely knows that no value exceeds it. Each run checks that."""
+    reason = "" if minlength else "the length of what bincount returns depends on the data"
+    return hand_over(np.bincount, (x, weights, minlength), {}, breaks=reason)
+
+
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
-    angle = np.pi * lift(x)
+    angle = lift(x) * np.pi
     angle = select(angle, angle, np.finfo(angle.dtype).eps)
     return np.sin(angle) / angle
 
@@ -169,7 +177,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     f = lift(f)
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
     spacings = varargs * len(axes) if len(varargs) == 1 else varargs or (1.0,) * len(axes)
-    is_uniform = len(spacings) == len(axes) and not any(map(np.ndim, spacings))
+    is_uniform = len(spacings) == len(axes) and not any(map(rank, spacings))
     if edge_order != 1 or not is_uniform or f.dtype.kind == "b" or any(f.shape[place] < 2 for place in axes):
         raise Unsupported
     f = astype(f, float) if f.dtype.kind in "iu" else f

@@ -105,7 +105,7 @@ def cross(a: Any, b: Any) -> Any:
     if a.shape[-1:] != (3,) or b.shape[-1:] != (3,):
         raise Unsupported
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return Tracer(np.stack(parts, -1).node)
+    return Tracer(lift(np.stack(parts, -1)).node)
 
 
 def _labels(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:
@@ -137,11 +137,12 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Tracer:
         raise Unsupported  # half floats add up wider, a permutation is a view, and NumPy finds a cheaper order
 
     lengths = [dict(zip(term, x.shape)) for term, x in zip(terms, factors)]
-    if len(factors) == 2 and summed and set(terms[0]) & set(terms[1]) == set(summed):
-        if all(lengths[0][label] == lengths[1][label] for label in summed):
-            product = _contract(*factors, *[[term.index(label) for label in summed] for term in terms])  # type: ignore[call-arg, arg-type]
-            remaining = [label for label in "".join(terms) if label not in summed]
-            return result(build.transpose(product, [remaining.index(label) for label in output]), in_order=False)
+    is_product = len(factors) == 2 and summed and set(terms[0]) & set(terms[1]) == set(summed)
+    if is_product and all(lengths[0][label] == lengths[1][label] for label in summed):
+        a_axes, b_axes = ([term.index(label) for label in summed] for term in terms)
+        product = _contract(factors[0], factors[1], a_axes, b_axes)
+        remaining = [label for label in "".join(terms) if label not in summed]
+        return result(build.transpose(product, [remaining.index(label) for label in output]), in_order=False)
 
     order = [*output, *summed]
     aligned = []

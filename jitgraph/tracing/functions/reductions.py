@@ -14,9 +14,9 @@ from jitgraph.tracing.context import Unsupported, current
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import astype, require, select, stretch
 from jitgraph.tracing.selection import is_lazy
-from jitgraph.tracing.tracer import Tracer, lift, result
+from jitgraph.tracing.tracer import Tracer, lift, rank, result
 
-_FOLDS = {
+_FOLDS: dict[np.ufunc, str] = {
     np.add: "add",
     np.multiply: "multiply",
     np.minimum: "minimum",
@@ -115,7 +115,7 @@ def reduce(
     where: Any = True,
 ) -> Tracer:
     needs_element = ufunc.identity is None and initial is None
-    if ufunc not in _FOLDS or (needs_element and where is not True) or (axis is not None and not np.ndim(array)):
+    if ufunc not in _FOLDS or (needs_element and where is not True) or (axis is not None and not rank(array)):
         raise Unsupported
     domain = Domain(array, axis, keepdims, where)
     folded = domain.fold(ufunc, domain.whole, dtype)

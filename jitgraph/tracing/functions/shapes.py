@@ -15,13 +15,13 @@ from jitgraph.tracing.context import Unsupported, abandon
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import broadcast_shapes, in_layout, stretch
 from jitgraph.tracing.functions.indexing import ALL, along
-from jitgraph.tracing.tracer import Tracer, is_traced, lift
+from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 from jitgraph.tracing.views import Reshaped, Stretched, Transposed, Windowed
 
 
 def integers(value: Any) -> Shape:
     """An integer, or a sequence of them, as a tuple."""
-    if type(value) in (tuple, list, range) or getattr(value, "ndim", 0):
+    if type(value) in (tuple, list, range) or rank(value):
         return tuple(map(operator.index, value))
     return (operator.index(value),)
 
@@ -210,7 +210,7 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Tracer:
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
     ary = lift(ary)
     axis = normalize_axis_index(axis, ary.ndim)
-    if np.ndim(indices_or_sections):
+    if rank(indices_or_sections):
         cuts = [0, *integers(indices_or_sections), ary.shape[axis]]
     else:
         count = int(indices_or_sections)
@@ -223,7 +223,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Trace
 
 @implements(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
-    if not np.ndim(indices_or_sections) and ary.shape[axis] % indices_or_sections:
+    if not rank(indices_or_sections) and ary.shape[axis] % indices_or_sections:
         raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
 

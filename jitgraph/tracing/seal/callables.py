@@ -189,7 +189,7 @@ class NumPyFunction(Handler):
 class NumPyIndexer(Handler):
     """`np.mgrid`, `np.r_` and their like."""
 
-    def special(self, name: str, *args: Any) -> Any:
+    def special(self, name: str, /, *args: Any) -> Any:
         if name != "__getitem__":
             return super().special(name, *args)
         if self.real is np.s_ or self.real is np.index_exp:

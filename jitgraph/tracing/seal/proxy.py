@@ -108,7 +108,7 @@ class Handler:
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         self.refuse("calls")
 
-    def special(self, name: str, *args: Any) -> Any:
+    def special(self, name: str, /, *args: Any) -> Any:
         """A special method, such as `__len__`. Here, only what every object inherits."""
         member = next((vars(base)[name] for base in self.kind.__mro__ if name in vars(base)), None)
         if name == "__hash__" and member is not None and (callable(self.real) or member is object.__hash__):
@@ -120,7 +120,7 @@ class Handler:
         if name[2:-2] in BINARY:
             return NotImplemented
         if name == "__bool__":
-            return not hasattr(self.kind, "__len__") or len(self.proxy) > 0  # type: ignore[arg-type]
+            return not hasattr(self.kind, "__len__") or len(self.proxy) > 0
         if name == "__iter__" and not hasattr(self.kind, "__getitem__"):
             raise TypeError(f"{self.kind.__name__!r} object is not iterable")
         self.refuse()
