@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from jitgraph import dask as dask
     from jitgraph import image as image
-    from jitgraph.graph import *  # noqa: F403
+    from jitgraph.graph.api import *  # noqa: F403
     from jitgraph.runtime import get_num_threads as get_num_threads
     from jitgraph.runtime import set_num_threads as set_num_threads
     from jitgraph.runtime import stats as stats
+    from jitgraph.tracing import PlainWarning as PlainWarning
     from jitgraph.tracing import TensorSpec as TensorSpec
+    from jitgraph.tracing import TraceError as TraceError
     from jitgraph.tracing import function as function
 
 _HOMES = {
     "function": "tracing",
     "TensorSpec": "tracing",
+    "TraceError": "tracing",
+    "PlainWarning": "tracing",
     "stats": "runtime",
     "get_num_threads": "runtime",
     "set_num_threads": "runtime",
@@ -35,7 +39,7 @@ def _find(name: str) -> object:
     except ModuleNotFoundError as error:
         if error.name != f"jitgraph.{name}":
             raise
-    return importlib.import_module("jitgraph.graph").public(name)
+    return getattr(importlib.import_module("jitgraph.graph.api"), name)
 
 
 if not TYPE_CHECKING:  # a type checker should flag a misspelt name
@@ -46,4 +50,5 @@ if not TYPE_CHECKING:  # a type checker should flag a misspelt name
 
 
 def __dir__() -> list[str]:
-    return sorted({*_HOMES, "image", *importlib.import_module("jitgraph.graph").__all__})
+    names = vars(importlib.import_module("jitgraph.graph.api"))
+    return sorted({*_HOMES, "image", *[name for name in names if not name.startswith("_")]})

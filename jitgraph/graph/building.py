@@ -1,0 +1,183 @@
+"""What every operation is built with: conversion of its arguments, and `apply`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jitgraph.graph import dtypes, shapes
+from jitgraph.graph.dtypes import DType, as_dtype
+from jitgraph.graph.operators import Operand
+from jitgraph.graph.shapes import Static, TensorShape
+from jitgraph.graph.tensors import Compute, Constant, Measure, Operation, Tensor
+from jitgraph.tracing import convert
+
+_SEQUENCES = (list, tuple)
+_KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "floating-point", "c": "complex", "O": "string"}
+
+
+def apply(
+    type: str,
+    compute: Compute,
+    inputs: Sequence[Tensor],
+    shape: Static,
+    name: str | None,
+    *,
+    dtype: DType | None = None,
+    deciding: Sequence[Tensor] = (),
+    on_host: bool = False,
+) -> Tensor:
+    """Defer `compute(*inputs, *deciding)`. Its result is cast to `dtype`, by default that of the first input."""
+    results = [(dtype or inputs[0].dtype, shape)]
+    op = Operation(type, [*inputs, *deciding], results, compute, deciding=len(deciding), on_host=on_host)
+    return op.place(name).outputs[0]
+
+
+def checked_array(value: Any, dtype: DType, role: str) -> np.ndarray:
+    """`value` as an array of `dtype`, unless that would corrupt it."""
+    if dtype is not dtypes.string:
+        return convert(value, dtype.dtype, role)
+    texts = np.array(value, object)
+    if not all(isinstance(text, (str, bytes)) for text in texts.flat):
+        raise TypeError(f"{role} must be text or bytes")
+    encoded = [text.encode() if isinstance(text, str) else bytes(text) for text in texts.flat]
+    return np.array(encoded, object).reshape(texts.shape)
+
+
+def _first_item(value: Any) -> Any:
+    while isinstance(value, _SEQUENCES) and value:
+        value = value[0]
+    return value
+
+
+def snapshot(value: Any, dtype: Any = None) -> np.ndarray:
+    """A copy of `value` with TensorFlow's default types: Python's numbers become int32 and float32."""
+    if isinstance(value, TensorShape):
+        value = np.array([operator.index(length) for length in value], np.int32)
+    array, is_typed = np.asarray(value), hasattr(_first_item(value), "dtype")
+    if dtype is not None:
+        dtype = as_dtype(dtype)
+        if array.size and array.dtype.kind == "f" and not (is_typed or dtype.kind in dtypes.INEXACT):
+            raise TypeError(f"expected {dtype.name}, but got a Python float; tf.cast the tensor that it meets")
+    elif is_typed or array.dtype.kind not in "if":
+        dtype = as_dtype(array.dtype)
+    elif array.dtype.kind == "f":
+        dtype = dtypes.float32
+    else:
+        dtype = dtypes.int32 if np.array_equal(array, array.astype(np.int32)) else dtypes.int64
+    return np.array(checked_array(value if dtype is dtypes.string else array, dtype, "a constant"), order="C")
+
+
+def _first_operand(value: Any) -> Operand | None:
+    if isinstance(value, Operand):
+        return value
+    if isinstance(value, _SEQUENCES):
+        for item in value:
+            if not isinstance(item, (int, float)) and (found := _first_operand(item)) is not None:
+                return found
+    return None
+
+
+def is_symbolic(value: Any) -> bool:
+    return _first_operand(value) is not None
+
+
+def as_tensor(value: Any, dtype: Any = None, kinds: str = dtypes.ANY) -> Tensor:
+    """An argument as a tensor. Plain data becomes a literal, which joins the graph of the operation that uses it."""
+    if isinstance(value, Operand):
+        result = value.as_tensor()
+    elif is_symbolic(value):
+        result = stacked(value, 0, "packed")
+    else:
+        result = Constant(snapshot(value, dtype)).outputs[0]
+    if dtype is not None and result.dtype is not as_dtype(dtype):
+        expected = as_dtype(dtype).name
+        raise TypeError(f"expected {expected}, but {result.name!r} is {result.dtype.name}; convert one with tf.cast")
+    if result.dtype.kind not in kinds:
+        expected = " or ".join(dict.fromkeys(_KINDS[kind] for kind in kinds))
+        raise TypeError(f"expected a {expected} tensor, but got {result.dtype.name}; convert it with tf.cast")
+    return result
+
+
+def alike(values: Sequence[Any], kinds: str = dtypes.ANY) -> list[Tensor]:
+    """Tensors of one dtype: that of the first tensor among `values`, or failing that of the first value."""
+    if (leader := _first_operand(list(values))) is not None:
+        return [as_tensor(value, leader.dtype, kinds) for value in values]
+    if not len(values):
+        raise ValueError("expected at least one tensor")
+    first = as_tensor(values[0], None, kinds)
+    return [first, *[as_tensor(value, first.dtype) for value in values[1:]]]
+
+
+def integers(value: Any) -> Tensor:
+    """A shape, an index or a count."""
+    if isinstance(value, Operand) or is_symbolic(value):
+        return as_tensor(value, None, dtypes.INTEGER)
+    if isinstance(value, _SEQUENCES) and any(item is None or item is shapes.UNKNOWN for item in value):
+        raise TypeError(f"{value} has an unknown length in it; write -1, or take the length from tf.shape")
+    return as_tensor(value, dtypes.int64)
+
+
+def stacked(values: Sequence[Any], axis: int, name: str) -> Tensor:
+    parts = alike(values)
+    shape = shapes.insert(shapes.merge(*[part.static for part in parts]), axis, len(parts))
+    return apply("Pack", lambda *arrays: np.stack(arrays, axis), parts, shape, name)
+
+
+_MOVES_ITEMS = {"Pack", "Unpack", "ConcatV2", "StridedSlice", "Slice", "Identity", "Reshape", "ExpandDims", "Squeeze"}
+_ARITHMETIC = {"Add", "Sub", "Mul", "FloorDiv", "FloorMod", "Neg", "Maximum", "Minimum", "Prod", "Sum", "Cast"}
+_LONGEST_SHAPE = 128
+_DEEPEST_SHAPE_EXPRESSION = 8
+
+
+def _known_items(x: Tensor, depth: int) -> np.ndarray:
+    op = x.op
+    assert x.static is not None
+    if isinstance(op, Constant):
+        return op.value.astype(object)
+    if op.type == "Shape" and isinstance(op, Measure) and op.inputs[0].static is not None:
+        return np.array(op.inputs[0].static, object)
+    sizes = [shapes.size(operand.static) for operand in op.inputs]
+    small = all(size is not None and size <= _LONGEST_SHAPE for size in sizes)
+    if depth and small and op.compute and op.type in _MOVES_ITEMS | _ARITHMETIC:
+        operands = [_known_items(operand, depth - 1) for operand in op.inputs]
+        first_deciding = len(operands) - op.deciding
+        needed = operands if op.type in _ARITHMETIC else operands[first_deciding:]
+        if all(item is not None for operand in needed for item in operand.flat):
+            if op.type in _ARITHMETIC:
+                operands = [items.astype(operand.dtype.dtype) for items, operand in zip(operands, op.inputs)]
+            value = op.compute(*operands[:first_deciding], *[items.tolist() for items in operands[first_deciding:]])
+            return np.asarray(value[x.value_index] if op.type == "Unpack" else value).astype(object)
+    return np.full(x.static, None)  # type: ignore[type-var]
+
+
+def known(x: Tensor) -> Any:
+    """What a small tensor will hold, as a Python number or nested lists, with None for whatever a run must tell."""
+    if isinstance(x.op, Constant):
+        return x.op.value.tolist()
+    size = shapes.size(x.static)
+    return None if size is None or size > _LONGEST_SHAPE else _known_items(x, _DEEPEST_SHAPE_EXPRESSION).tolist()
+
+
+def known_shape(x: Tensor) -> Static:
+    """The static shape that a tensor of lengths describes."""
+    items = known(x)
+    return None if items is None else shapes.as_static(items)
+
+
+def fixed(value: Any, role: str) -> Any:
+    """An integer or a list of them that must be known while the graph is built, such as an axis."""
+    if value is None or type(value) is int:
+        return value
+    items = known(integers(value))
+    if items is None or (isinstance(items, list) and None in items):
+        raise TypeError(f"{role} must be known when the graph is built, not computed by it")
+    return items
+
+
+def either_name(current: Any, older: Any) -> Any:
+    """An argument that TensorFlow has renamed."""
+    return current if older is None else older

@@ -1,0 +1,274 @@
+"""Branches and loops. Each branch or body is a block, which is compiled on its own and driven from Python."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jitgraph.graph import dtypes, nest, shapes
+from jitgraph.graph.building import as_tensor, integers, is_symbolic
+from jitgraph.graph.dataflow import needed
+from jitgraph.graph.graphs import Graph
+from jitgraph.graph.ops import constant, convert_to_tensor, identity
+from jitgraph.graph.tensors import (
+    Block,
+    Compute,
+    Control,
+    Operation,
+    Placeholder,
+    Read,
+    Results,
+    Storage,
+    Tensor,
+    graph_of,
+)
+
+BlockCall = Callable[..., list[np.ndarray]]
+
+
+def _result(value: Any, dtype: Any = None) -> Tensor:
+    if value is None:
+        raise ValueError("a branch or a loop's body must return a value, not None")
+    if isinstance(value, Operation):
+        with value.graph.control_dependencies([value]):
+            return constant(True)
+    return convert_to_tensor(value, None if is_symbolic(value) else dtype)
+
+
+def _build(graph: Graph, parameters: Results, function: Callable[[list[Tensor]], Iterable[Tensor]]) -> Block:
+    block = Block(graph.building.block)
+    with graph.as_default(), graph.building.changed(block=block, control_inputs=()):
+        block.parameters = [Placeholder(*parameter).place("parameter").outputs[0] for parameter in parameters]
+        block.results = [identity(result, "result") for result in function(list(block.parameters))]
+    return block
+
+
+def _control(
+    type: str,
+    graph: Graph,
+    blocks: Sequence[Block],
+    inputs: Sequence[Tensor],
+    results: Results,
+    drive: Compute,
+    name: str,
+) -> list[Tensor]:
+    ops = [op for block in blocks for op in needed(block.results, (), block)]
+    captured = list(dict.fromkeys(x for op in ops for x in op.inputs if x.op.block is not op.block))
+    awaited = dict.fromkeys(other for op in ops for other in op.control_inputs if other.block is not op.block)
+    # The blocks see the variables as they are after everything that the operation waits for.
+    first = [*[x.op for x in (*inputs, *captured) if x.op.placed], *awaited]
+    with graph.control_dependencies(first):
+        start = Operation("NoOp", [], []).place(f"{name}start/", graph)
+    with graph.control_dependencies([start]):
+        supplied = [Read(x.op).place(f"{name}read/").outputs[0] if isinstance(x.op, Storage) else x for x in captured]
+        op = Control(type, [*inputs, *supplied], results, drive, on_host=True)
+        op.blocks, op.captured = blocks, captured
+        op.writes = list(dict.fromkeys(storage for inner in ops for storage in inner.writes))
+        return list(op.place(name, graph).outputs)
+
+
+def _switch(type: str, inputs: list[Tensor], choose: Compute, branches: Sequence[Any], strict: bool, name: str) -> Any:
+    """Run the one of `branches` whose number `choose` gives for the values of `inputs`."""
+    graph, returned = graph_of(inputs), list[Any]()
+
+    def build(branch: Callable[[], Any]) -> Block:
+        if not callable(branch):
+            raise TypeError(f"a branch must be a function that builds its operations, such as a lambda, not {branch!r}")
+
+        def results(parameters: list[Tensor]) -> Iterable[Tensor]:
+            value = branch()
+            returned.append(value[0] if not strict and isinstance(value, (list, tuple)) and len(value) == 1 else value)
+            return map(_result, nest.flatten_like(returned[0], returned[-1]))
+
+        return _build(graph, [], results)
+
+    with graph.name_scope(name) as scope:
+        blocks, results = [build(branch) for branch in branches], []
+    for options in zip(*[block.results for block in blocks]):
+        if len({option.dtype for option in options}) > 1:
+            raise ValueError(f"the branches must give one dtype, not {' and '.join(x.dtype.name for x in options)}")
+        results.append((options[0].dtype, shapes.either(*[option.static for option in options])))
+    outputs = _control(type, graph, blocks, inputs, results, lambda calls, *values: calls[choose(*values)](), scope)
+    return nest.refill(returned[0], outputs)
+
+
+def _predicate(value: Any) -> Tensor:
+    predicate = as_tensor(value, dtypes.bool)
+    if shapes.size(predicate.static) not in (1, None):
+        raise ValueError(
+            f"a condition must be one boolean, not of shape {predicate.shape}; use tf.reduce_all or tf.where"
+        )
+    return predicate
+
+
+def cond(
+    pred: Any,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
+    strict: bool = False,
+    name: str | None = None,
+    fn1: Callable[[], Any] | None = None,
+    fn2: Callable[[], Any] | None = None,
+) -> Any:
+    """What `true_fn` built if `pred` is true, otherwise what `false_fn` built. Only that branch runs."""
+    branches = [true_fn or fn1, false_fn or fn2]
+    return _switch("If", [_predicate(pred)], lambda flag: 0 if flag.item() else 1, branches, strict, name or "cond")
+
+
+def case(
+    pred_fn_pairs: Any,
+    default: Callable[[], Any] | None = None,
+    exclusive: bool = False,
+    strict: bool = False,
+    name: str = "case",
+) -> Any:
+    """The branch of the first true predicate, or failing that `default`."""
+    pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
+
+    def choose(*flags: np.ndarray) -> int:
+        true = [index for index, flag in enumerate(flags) if flag]
+        if (exclusive and len(true) > 1) or (default is None and not true):
+            raise ValueError(f"exactly one predicate must be true, but {len(true)} are")
+        return true[0] if true else len(flags)
+
+    branches = [branch for _, branch in pairs] + ([] if default is None else [default])
+    return _switch("Case", [_predicate(predicate) for predicate, _ in pairs], choose, branches, strict, name)
+
+
+def _kept_shapes(state: Sequence[Tensor], invariants: Results) -> Sequence[Tensor]:
+    for value, (dtype, shape) in zip(state, invariants):
+        if value.dtype is not dtype:
+            raise TypeError(f"a loop variable starts as {dtype.name}, but the body makes it {value.dtype.name}")
+        if not shapes.compatible(shape, value.static):
+            change = f"a loop variable must keep the shape {shapes.show(shape)}, but it has {value.shape}"
+            raise ValueError(f"{change}; pass shape_invariants with None for each length that may change")
+    return state
+
+
+def _advance(model: Any, value: Any, invariants: Results) -> Sequence[Tensor]:
+    """The next state of a loop, from what its body returned. A shape that is not known now is checked on each run."""
+    state = [_result(item, dtype) for item, (dtype, _) in zip(nest.flatten_like(model, value), invariants)]
+    state = [identity(x, "next") for x in _kept_shapes(state, invariants)]
+    for x, (_, shape) in zip(state, invariants):
+        x.set_shape(shape)
+    return state
+
+
+def _invariants(model: Any, given: Any) -> list[shapes.Static]:
+    if isinstance(model, dict):
+        return [shape for key in model for shape in _invariants(model[key], given[key])]
+    if isinstance(model, (list, tuple)):
+        return [shape for pair in zip(model, given, strict=True) for shape in _invariants(*pair)]
+    return [shapes.as_static(given)]
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Sequence[Any],
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: str | None = None,
+    maximum_iterations: Any = None,
+    return_same_structure: bool = False,
+) -> Any:
+    """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)`. Iterations run in order."""
+    if not isinstance(loop_vars, (list, tuple)) or not loop_vars:
+        raise TypeError("loop_vars must be a list or tuple with at least one value")
+    start = [as_tensor(value) for value in nest.flatten(loop_vars)]
+    statics = [x.static for x in start] if shape_invariants is None else _invariants(loop_vars, shape_invariants)
+    invariants = [(x.dtype, shape) for x, shape in zip(start, statics)]
+    limit, returned = integers(-1 if maximum_iterations is None else maximum_iterations), []
+
+    def step(state: list[Tensor]) -> Sequence[Tensor]:
+        value = body(*nest.refill(loop_vars, state))
+        is_bare = len(loop_vars) == 1 and not (isinstance(value, (list, tuple)) and len(value) == 1)
+        returned.append([value] if is_bare else value)
+        return _advance(loop_vars, returned[0], invariants)
+
+    def drive(calls: Sequence[BlockCall], limit: np.ndarray, *start: np.ndarray) -> list[np.ndarray]:
+        (test, advance), state = calls, list(start)
+        for _ in itertools.count() if maximum_iterations is None else range(limit):
+            if not test(*state)[0].item():
+                break
+            state = advance(*state)
+        return state
+
+    graph = graph_of(_kept_shapes(start, invariants))
+    with graph.name_scope(name or "while") as scope:
+        test = _build(graph, invariants, lambda state: [_predicate(cond(*nest.refill(loop_vars, state)))])
+        blocks = [test, _build(graph, invariants, step)]
+    outputs = _control("While", graph, blocks, [limit, *start], invariants, drive, scope)
+    sequence = type(returned[0]) if type(loop_vars) in (list, tuple) and type(returned[0]) in (list, tuple) else None
+    result = nest.refill(loop_vars if return_same_structure or sequence is None else sequence(loop_vars), outputs)
+    return result[0] if len(loop_vars) == 1 and not return_same_structure else result
+
+
+def _sweep(type: str, fn: Callable[..., Any], elems: Any, initializer: Any, reverse: bool, name: str) -> Any:
+    """Call `fn` on each row of `elems`. "Map" carries no state, and "Fold" keeps only the last result."""
+    model = elems if is_symbolic(elems) or isinstance(elems, (tuple, dict)) else as_tensor(elems)
+    sequences = [as_tensor(value) for value in nest.flatten(model)]
+    (count,) = shapes.merge(*[(shapes.length_of(x.static, 0),) for x in sequences]) or ()
+    rows = [(x.dtype, shapes.splice(x.static, 0)) for x in sequences]
+    start = [] if initializer is None else [as_tensor(value) for value in nest.flatten(initializer)]
+    state = [] if type == "Map" else [(x.dtype, x.static) for x in start] or rows
+    returned = [model if initializer is None else initializer]
+
+    def step(parameters: list[Tensor]) -> Iterable[Tensor]:
+        row = nest.refill(model, parameters[len(state) :])
+        if state:
+            return _advance(returned[0], fn(nest.refill(returned[0], parameters), row), state)
+        returned[0] = fn(row)
+        return map(_result, nest.flatten(returned[0]))
+
+    def drive(calls: Sequence[BlockCall], *arrays: np.ndarray) -> Sequence[np.ndarray]:
+        order = slice(None, None, -1 if reverse else 1)
+        (length,) = shapes.merge(*[array.shape[:1] for array in arrays[len(start) :]]) or ()
+        carried, history = list(arrays[: len(start)]), []
+        for index in range(length or 0)[order]:
+            row = [array[index, ...] for array in arrays[len(start) :]]
+            carried = row if state and not carried else calls[0](*(carried if state else ()), *row)
+            if type != "Fold":
+                history.append(carried)
+        if type == "Fold" and not carried:
+            raise ValueError("an empty sequence needs an initializer")
+        empty = [np.zeros([0, *[n or 0 for n in x.static or ()]]) for x in block.results]
+        return carried if type == "Fold" else [np.stack(column) for column in zip(*history[order])] or empty
+
+    graph = graph_of([*start, *sequences])
+    with graph.name_scope(name) as scope:
+        block = _build(graph, [*state, *rows], step)
+    results = [(x.dtype, x.static if type == "Fold" else shapes.insert(x.static, 0, count)) for x in block.results]
+    return nest.refill(returned[0], _control(type, graph, [block], [*start, *sequences], results, drive, scope))
+
+
+def map_fn(
+    fn: Callable[[Any], Any],
+    elems: Any,
+    dtype: Any = None,
+    parallel_iterations: int | None = None,
+    back_prop: bool = True,
+    name: str | None = None,
+) -> Any:
+    """The stacked results of `fn` on each row of `elems`. Their dtype is whatever `fn` gives."""
+    return _sweep("Map", fn, elems, None, False, name or "map")
+
+
+def scan(
+    fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, reverse: bool = False, name: str | None = None
+) -> Any:
+    """Every value that `fn(accumulated, row)` takes, starting from `initializer` or the first row."""
+    return _sweep("Scan", fn, elems, initializer, reverse, name or "scan")
+
+
+def foldl(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, name: str | None = None) -> Any:
+    return _sweep("Fold", fn, elems, initializer, False, name or "foldl")
+
+
+def foldr(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, name: str | None = None) -> Any:
+    return _sweep("Fold", fn, elems, initializer, True, name or "foldr")

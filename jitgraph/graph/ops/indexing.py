@@ -1,0 +1,274 @@
+"""Operations that pick elements: slices, gathers, masks and sorts."""
+
+from __future__ import annotations
+
+import builtins
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jitgraph.graph import dtypes, shapes
+from jitgraph.graph.building import alike, apply, as_tensor, fixed, integers, known
+from jitgraph.graph.dtypes import INTEGER, NUMBER, REAL, as_dtype
+from jitgraph.graph.operators import Operand
+from jitgraph.graph.ops.checks import require_below
+from jitgraph.graph.shapes import Static
+from jitgraph.graph.tensors import Operation, Tensor
+
+__all__ = [
+    "argsort", "boolean_mask", "dynamic_partition", "gather", "gather_nd", "one_hot", "select", "sequence_mask",
+    "slice", "sort", "strided_slice", "unique", "unsorted_segment_sum", "where", "where_v2",
+]  # fmt: skip
+
+
+def _block(shape: Static, begin: Sequence[Any] | None, size: Sequence[Any] | None) -> Static:
+    listed = [items for items in (shape, begin, size) if items is not None]
+    if not listed:
+        return None
+    unknown, result = (None,) * len(listed[0]), []
+    problem = f"cannot take a slice of size {size} at {begin} from shape {shapes.show(shape)}"
+    if any(len(items) != len(unknown) for items in listed):
+        raise ValueError(problem)
+    for length, start, count in zip(shape or unknown, begin or unknown, size or unknown):
+        if count == -1:
+            count = None if length is None or start is None else length - start
+        if min(start or 0, count or 0) < 0 or (length is not None and (start or 0) + (count or 0) > length):
+            raise ValueError(problem)
+        result.append(count)
+    return tuple(result)
+
+
+def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
+    """`size[i]` elements of each axis, from `begin[i]` onwards; -1 takes the rest. The block must fit."""
+    x, bounds = as_tensor(input_), [integers(begin), integers(size)]
+
+    def compute(x: Any, begin: list[int], size: list[int]) -> Any:
+        counts: Any = _block(x.shape, begin, size)
+        return x[(*[builtins.slice(start, start + count) for start, count in zip(begin, counts)], ...)]
+
+    return apply("Slice", compute, [x], _block(x.static, *map(known, bounds)), name, deciding=bounds)
+
+
+def _subscripted(shape: Static, key: Sequence[Any]) -> Static:
+    if shape is None:
+        return None
+    spare = len(shape) - sum(item is not None and item is not ... for item in key)
+    if spare < 0:
+        raise ValueError(f"too many indices for shape {shapes.show(shape)}")
+    lengths, result = iter(shape), list[int | None]()
+    for item in key if any(item is ... for item in key) else [*key, ...]:
+        if item is None:
+            result.append(1)
+        elif item is ...:
+            result += [next(lengths) for _ in range(spare)]
+        elif isinstance(item, builtins.slice):
+            length, bounds = next(lengths), (item.start, item.stop, item.step)
+            bounds = tuple([known(bound) if isinstance(bound, Tensor) else bound for bound in bounds])
+            is_open = bounds.count(None) > (item.start, item.stop, item.step).count(None)
+            result.append(None if length is None or is_open else len(range(length)[builtins.slice(*bounds)]))
+        elif (length := next(lengths)) is not None and isinstance(item, int) and not -length <= item < length:
+            raise ValueError(f"index {item} is out of range for an axis of length {length}")
+    return tuple(result)
+
+
+def subscript(x: Any, key: Any, name: str | None = None) -> Tensor:
+    """`x[key]`, for integers, slices, None and `...`, where any integer may be a scalar tensor; or for a mask."""
+    if isinstance(key, (Operand, np.ndarray)) and key.dtype.kind == "b":
+        return boolean_mask(x, key)
+    x, deciding = as_tensor(x), []
+
+    def admit(item: Any) -> Any:
+        if isinstance(item, builtins.slice):
+            return builtins.slice(admit(item.start), admit(item.stop), admit(item.step))
+        if isinstance(item, Operand) and not (index := integers(item)).static:
+            deciding.append(index)
+            return index
+        if item is None or item is ...:
+            return item
+        if not isinstance(item, (int, np.integer)) and item is not shapes.UNKNOWN:
+            raise TypeError(f"only integers, slices, None and ... can index a tensor, not {item!r}; use tf.gather")
+        return operator.index(item)
+
+    items = [admit(item) for item in (key if isinstance(key, tuple) else [key])]
+
+    def compute(x: Any, *values: int) -> Any:
+        pending = iter(values)
+
+        def resolve(item: Any) -> Any:
+            if isinstance(item, builtins.slice):
+                return builtins.slice(resolve(item.start), resolve(item.stop), resolve(item.step))
+            return operator.index(next(pending)) if isinstance(item, Tensor) else item
+
+        return x[tuple([resolve(item) for item in items])]
+
+    return apply(
+        "StridedSlice", compute, [x], _subscripted(x.static, items), name or "strided_slice", deciding=deciding
+    )
+
+
+def strided_slice(input_: Any, begin: Any, end: Any, strides: Any = None, name: str | None = None) -> Tensor:
+    starts = list(begin)
+    steps = [1] * len(starts) if strides is None else strides
+    return subscript(input_, tuple(map(builtins.slice, starts, end, steps)), name or "StridedSlice")
+
+
+def gather(
+    params: Any, indices: Any, validate_indices: Any = None, name: str | None = None, axis: Any = None
+) -> Tensor:
+    """`np.take`, except that a negative index is out of range."""
+    x, places, axis = as_tensor(params), as_tensor(indices, None, INTEGER), fixed(axis, "axis") or 0
+
+    def compute(x: Any, places: Any) -> Any:
+        return np.take(x, require_below(places, x.shape[axis], "indices"), axis)
+
+    shape = None if places.static is None else shapes.splice(x.static, axis, *places.static)
+    return apply("GatherV2", compute, [x, places], shape, name)
+
+
+def gather_nd(params: Any, indices: Any, name: str | None = None) -> Tensor:
+    """Each vector along the last axis of `indices` indexes the leading axes of `params`."""
+    x, places = as_tensor(params), as_tensor(indices, None, INTEGER)
+
+    def compute(x: Any, places: Any) -> Any:
+        return x[tuple([require_below(places[..., i], x.shape[i], "indices") for i in range(places.shape[-1])])]
+
+    depth = shapes.length_of(places.static, -1)
+    shape = None if depth is None or x.static is None or not places.static else places.static[:-1] + x.static[depth:]
+    return apply("GatherNd", compute, [x, places], shape, name)
+
+
+def one_hot(
+    indices: Any,
+    depth: Any,
+    on_value: Any = None,
+    off_value: Any = None,
+    axis: int | None = None,
+    dtype: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """A new axis that is `on_value` at each index. An index outside [0, depth) gives a row of `off_value`."""
+    places, count, axis = as_tensor(indices, None, INTEGER), integers(depth), -1 if axis is None else axis
+    given = [value for value in (on_value, off_value) if value is not None]
+    dtype = as_dtype(dtype or (alike(given)[0].dtype if given else dtypes.float32))
+    values = [as_tensor(usual if value is None else value, dtype) for value, usual in [(on_value, 1), (off_value, 0)]]
+
+    def compute(on: Any, off: Any, places: Any, count: int) -> Any:
+        return np.moveaxis(np.where(places[..., None] == np.arange(count), on, off), -1, axis)
+
+    shape = shapes.insert(places.static, axis, known(count))
+    return apply("OneHot", compute, [*values, places], shape, name or "one_hot", deciding=[count])
+
+
+def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None) -> Tensor:
+    counts = as_tensor(lengths, None, INTEGER)
+    width = [] if maxlen is None else [integers(maxlen)]
+
+    def compute(counts: Any, longest: int | None = None) -> Any:
+        return np.arange(counts.max(initial=0) if longest is None else longest) < counts[..., None]
+
+    shape = shapes.insert(counts.static, -1, known(width[0]) if width else None)
+    dtype = as_dtype(dtype)
+    return apply("SequenceMask", compute, [counts], shape, name, dtype=dtype, deciding=width, on_host=not width)
+
+
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """Choose between `x` and `y`, which broadcast; a vector `condition` chooses rows. Alone, its true coordinates."""
+    return _where(condition, x, y, name, vector_picks_rows=True)
+
+
+def where_v2(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """`where`, with a `condition` that broadcasts as in NumPy."""
+    return _where(condition, x, y, name, vector_picks_rows=False)
+
+
+select = where
+
+
+def _where(condition: Any, x: Any, y: Any, name: str | None, vector_picks_rows: bool) -> Tensor:
+    if x is None and y is None:
+        mask = as_tensor(condition)
+        return apply("Where", np.argwhere, [mask], (None, mask.shape.rank), name, dtype=dtypes.int64, on_host=True)
+    if x is None or y is None:
+        raise ValueError("where needs both x and y, or neither")
+    mask, choices = as_tensor(condition, dtypes.bool), alike([x, y])
+
+    def aligned(mask: Static, chosen: Static) -> Static:
+        return mask + (1,) * (len(chosen) - 1) if vector_picks_rows and mask and chosen and len(mask) == 1 else mask
+
+    def compute(x: Any, y: Any, mask: Any) -> Any:
+        return np.where(mask.reshape(aligned(mask.shape, shapes.broadcast(x.shape, y.shape))), x, y)
+
+    chosen = shapes.broadcast(*[choice.static for choice in choices])
+    return apply("Select", compute, [*choices, mask], shapes.broadcast(aligned(mask.static, chosen), chosen), name)
+
+
+def boolean_mask(tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: int | None = None) -> Tensor:
+    x, chosen, first = as_tensor(tensor), as_tensor(mask, dtypes.bool), axis or 0
+    shape = None
+    if x.static is not None and chosen.static is not None:
+        last = first + len(chosen.static)
+        shapes.merge(x.static[first:last], chosen.static)
+        shape = (*x.static[:first], None, *x.static[last:])
+    leading = (builtins.slice(None),) * first
+    return apply("BooleanMask", lambda x, mask: x[(*leading, mask)], [x, chosen], shape, name, on_host=True)
+
+
+def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The distinct elements of a vector, in order of first appearance, and where each element is among them."""
+    x = as_tensor(x)
+
+    def compute(x: np.ndarray) -> Any:
+        values, first, inverse = np.unique(x, return_index=True, return_inverse=True)
+        order = np.argsort(first)
+        return values[order], np.argsort(order)[inverse]
+
+    results = [(x.dtype, (None,)), (as_dtype(out_idx), shapes.with_rank(x.static, 1, "x"))]
+    values, places = Operation("Unique", [x], results, compute, on_host=True).place(name).outputs
+    return values, places
+
+
+def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str | None = None) -> list[Tensor]:
+    x, labels = as_tensor(data), as_tensor(partitions, None, INTEGER)
+
+    def compute(x: np.ndarray, labels: np.ndarray) -> Any:
+        require_below(labels, num_partitions, "partitions")
+        return [x[labels == label] for label in range(num_partitions)]
+
+    shape = None if x.static is None or labels.static is None else (None, *x.static[len(labels.static) :])
+    op = Operation("DynamicPartition", [x, labels], [(x.dtype, shape)] * num_partitions, compute, on_host=True)
+    return list(op.place(name).outputs)
+
+
+def unsorted_segment_sum(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
+    """The sum of the rows that have each label. Rows with a negative label are dropped."""
+    x, labels, count = as_tensor(data, None, NUMBER), as_tensor(segment_ids, None, INTEGER), integers(num_segments)
+
+    def compute(x: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+        sums = np.zeros((count, *x.shape[labels.ndim :]), x.dtype)
+        np.add.at(sums, labels[labels >= 0], x[labels >= 0])
+        return sums
+
+    shape = None if x.static is None or labels.static is None else (known(count), *x.static[len(labels.static) :])
+    return apply("UnsortedSegmentSum", compute, [x, labels], shape, name, deciding=[count], on_host=True)
+
+
+def ordering(x: Any, axis: int, direction: str) -> Any:
+    """`np.argsort` in either direction, with ties in their original order."""
+    if direction not in ("ASCENDING", "DESCENDING"):
+        raise ValueError(f"direction must be 'ASCENDING' or 'DESCENDING', not {direction!r}")
+    keys = x if direction == "ASCENDING" else -x if x.dtype.kind == "f" else ~x
+    return np.argsort(keys, axis, kind="stable")
+
+
+def argsort(
+    values: Any, axis: int = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
+) -> Tensor:
+    x = as_tensor(values, None, REAL)
+    return apply("Argsort", lambda x: ordering(x, axis, direction), [x], x.static, name, dtype=dtypes.int32)
+
+
+def sort(values: Any, axis: int = -1, direction: str = "ASCENDING", name: str | None = None) -> Tensor:
+    x = as_tensor(values, None, REAL)
+    return apply("Sort", lambda x: np.take_along_axis(x, ordering(x, axis, direction), axis), [x], x.static, name)
