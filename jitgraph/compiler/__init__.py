@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from jitgraph.compiler.emit import Kernel, emit
 from jitgraph.compiler.guards import guarder
+from jitgraph.compiler.in_place import Write, store_in_place
 from jitgraph.compiler.loops import Buffer, HandOver
-from jitgraph.compiler.lower import lower
+from jitgraph.compiler.lower import copied, lower
 from jitgraph.compiler.narrow import narrow
 from jitgraph.compiler.partition import partition
 from jitgraph.compiler.ranges import Ranges
 from jitgraph.compiler.reductions import splitter
+from jitgraph.compiler.reshapes import sinker
 from jitgraph.compiler.schedule import schedule
 from jitgraph.compiler.simplify import simplify
 from jitgraph.compiler.tables import tabulate
@@ -20,7 +22,7 @@ from jitgraph.compiler.tuning import Target
 from jitgraph.compiler.vectorise import Layout
 from jitgraph.ir import Node, prune, rewrite
 
-__all__ = ["HandOver", "Kernel", "Plan", "Target", "plan"]
+__all__ = ["HandOver", "Kernel", "Plan", "Target", "Write", "plan"]
 
 
 class Plan(NamedTuple):
@@ -29,16 +31,20 @@ class Plan(NamedTuple):
     steps: list[Kernel | HandOver]
     layouts: dict[Buffer, Layout]
     """For each temporary."""
+    in_place: set[Node]
+    """The inputs whose writes the last kernel does itself."""
     became: dict[Node, Node]
     """What each node of the traced graph turned into. It is empty unless asked for."""
 
 
-def plan(roots: Sequence[Node], target: Target, track: bool = False) -> Plan:
+def plan(roots: Sequence[Node], target: Target, writes: Sequence[Write] = (), track: bool = False) -> Plan:
+    """`writes` says where the last of `roots` are to be stored."""
     ranges = Ranges()
     became = {node: node for node in prune(roots)} if track else {}
     for graph_pass in (
         lambda graph: rewrite(graph, simplify),
         tabulate,
+        lambda graph: rewrite(graph, sinker()),
         lambda graph: rewrite(graph, splitter()),
         narrow,
         lambda graph: rewrite(graph, guarder(ranges)),
@@ -46,7 +52,9 @@ def plan(roots: Sequence[Node], target: Target, track: bool = False) -> Plan:
         new = graph_pass(roots)
         roots = [new[root] for root in roots]
         became = {old: new[node] for old, node in became.items() if node in new}
+    roots = list(map(copied, roots))
     groups = schedule(partition(lower(roots, ranges)))
+    in_place = store_in_place(groups, roots, writes)
     layouts: dict[Buffer, Layout] = {}
     steps = [group if isinstance(group, HandOver) else emit(group, layouts, target) for group in groups]
-    return Plan(list(roots), steps, layouts, became)
+    return Plan(list(roots), steps, layouts, in_place, became)

@@ -12,13 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jitgraph.compiler import tuning
-from jitgraph.compiler.expressions import Code, Statements, call, literal
+from jitgraph.compiler.accesses import Statements
+from jitgraph.compiler.expressions import Code
+from jitgraph.compiler.folds import Fold
 from jitgraph.compiler.index import Variable
 from jitgraph.compiler.loops import Buffer, Store
 from jitgraph.compiler.ranges import limits
 from jitgraph.compiler.schedule import Group
 from jitgraph.compiler.signature import Signature, type_name
 from jitgraph.compiler.vectorise import Layout, Nest, vectorise, work
+from jitgraph.ir import nodes
 
 _LONG_ROW = 1 << 14
 
@@ -61,7 +64,7 @@ class _Emitter:
         shared = root.loop.outer if len(self.nests) == 1 else root.loop.outer[: self.group.depth]
         lane, extents = root.loop.lane, [variable.extent for variable in shared]
         if len(self.nests) == 1 and lane and lane not in root.loop.reducing and (not shared or lane.extent > _LONG_ROW):
-            extents.append(-(-lane.extent // root.lanes))
+            extents.append(lane.extent // root.lanes)
             self._name_batch(shared)
             body = self._nest(root, len(shared), is_chunked=True)
         else:
@@ -101,22 +104,24 @@ class _Emitter:
 
     def _rows(self, depth: int) -> list[str]:
         lines, warm_up = [], self.group.warm_up
-        for stage, (lead, lag) in reversed(self.group.stages.items()):
+        self.names[self.group.clock] = "clock"
+        for stage, (lead, lag, is_cyclic) in reversed(self.group.stages.items()):
             nests = [self.nests[loop] for loop in stage.loops]
             *batch, row = nests[0].loop.outer[:depth]
             self._name_batch(batch)
-            self.names[row] = name = self.signature.fresh("y") if lead else "t"
+            self.names[row] = name = self.signature.fresh("y") if lead or is_cyclic else "t"
             body = [line for nest in nests for line in self._nest(nest, depth)]
             conditions = [f"t >= top - {lead - lag}".removesuffix(" - 0")] * (lead - lag < warm_up)
-            if stage is not self.group.root:
+            if stage is not self.group.root and not is_cyclic:
                 conditions.append(f"within({name}, {self._extent(row)})")
             if len(self.group.stages) > 1:
-                lines.append(f"# {stage.reason}" if "times" not in stage.reason else "# it is read more than once")
-            if lead:
+                lines.append(f"# stage {len(self.group.stages) - list(self.group.stages).index(stage)}")
+            if name != "t":
                 ahead = str(lead) if abs(lead) <= tuning.SHORT_AXIS else self.signature.integer("lead", lead)
-                lines.append(f"{name} = t + {ahead}")
+                lines.append(f"{name} = (t + {ahead}) % {self._extent(row)}" if is_cyclic else f"{name} = t + {ahead}")
             lines += [f"if {' and '.join(conditions)}:", *_indented(body)] if conditions else body
-        return [f"for t in range(top - {warm_up}, bottom):".replace(" - 0,", ","), *_indented(lines)]
+        clock = [f"clock = t + {warm_up}"] * any(timing.is_cyclic for timing in self.group.stages.values())
+        return [f"for t in range(top - {warm_up}, bottom):".replace(" - 0,", ","), *_indented(clock + lines)]
 
     def _nest(self, nest: Nest, depth: int, is_chunked: bool = False) -> list[str]:
         loop = nest.loop
@@ -126,25 +131,36 @@ class _Emitter:
         statements = Statements(nest, self.names, loops, self.signature, self.layouts, self.target)
         self.can_fail |= statements.checks
         kept = len([variable for variable in loops if variable not in loop.reducing])
-        folds = [_Fold(store, nest, statements) for store in loop.stores] if loop.reducing else []
+        folds = [Fold(store, nest, statements) for store in loop.stores] if loop.reducing else []
         values = [fold.result for fold in folds] or [statements.value(store.value) for store in loop.stores]
-        stores = [line for store, value in zip(loop.stores, values) for line in statements.store(store.access, value)]
+        overlap, skew = "", None
+        if any(isinstance(store.access.buffer.node, nodes.Input) and store.access.buffer.strides is not None for store in loop.stores):
+            # Writing in place: every load comes before any store, and no lane may be computed twice.
+            values = list(map(statements.bind, values))
+            overlap = f"{self.names[loop.lane]}_step - {self.names[loop.lane]}" if loop.lane and nest.lanes > 1 else ""
+        elif not is_chunked:
+            skew = statements.skew(loop.stores[0].access)
+        stores = [line for s, value in zip(loop.stores, values) for line in statements.store(s.access, value, overlap)]
         body = [line for fold in folds for line in fold.step]
         for level in range(len(loops), -1, -1):
             if level == kept:
                 body = [line for fold in folds for line in fold.start] + body + stores
             body = statements.levels[level] + body
             if level:
-                innermost = folds if level == len(loops) else []
-                body = self._loop(nest, loops[level - 1], body, innermost, is_chunked)
+                body = self._loop(nest, loops[level - 1], body, folds * (level == len(loops)), is_chunked, skew)
         return body
 
-    def _loop(self, nest: Nest, variable: Variable, body: list[str], folds: list[_Fold], is_chunked: bool) -> list[str]:
+    def _loop(
+        self, nest: Nest, variable: Variable, body: list[str], folds: list[Fold], is_chunked: bool, skew: Code | None
+    ) -> list[str]:
         name, extent = self.names[variable], self._extent(variable)
         step = nest.lanes if variable is nest.loop.lane else 1
-        start, stop, lines = "0", extent, []
+        start, stop, lines, position = "0", extent, [], f"{name}_step"
         if is_chunked and variable is nest.loop.lane:
-            start, stop = f"{step} * top", f"{step} * bottom"
+            start, stop = f"{step} * top", "stop"
+            lines.append(f"stop = {step} * bottom if {step} * (bottom + 1) <= {extent} else {extent}")
+        elif skew and step > 1:
+            start, position = f"-{skew.text}", f"max({position}, 0)"
         elif nest.loop.block and variable in nest.loop.reducing:
             run, size = self.names[nest.loop.block[0]], nest.loop.block[1]
             start, extent = f"{size} * {run}", self.signature.fresh("stop")
@@ -152,7 +168,7 @@ class _Emitter:
             stop = extent
         counter = f"{name}_step" if step > 1 else name
         if step > 1:
-            body = [f"{name} = min({counter}, {extent} - {step})", *body]
+            body = [f"{name} = min({position}, {extent} - {step})", *body]
         blocked = [fold for fold in folds if fold.part != fold.total]
         if not blocked:
             return [
@@ -168,47 +184,3 @@ class _Emitter:
             + [f"{f.total} = {f.total} + {f.part}" for f in blocked]
         )
         return [*lines, f"for {run} in range({start}, {stop}, {size}):", *_indented(inner)]
-
-
-class _Fold:
-    """The lines of one reduction: before its loops, within them, and the value after them."""
-
-    def __init__(self, store: Store, nest: Nest, statements: Statements) -> None:
-        loop, signature, op, dtype = nest.loop, statements.signature, store.fold, store.value.dtype
-        is_along = loop.lane in loop.reducing
-        pattern = signature.pattern(nest.lanes, 1, tuple(range(len(nest.channel_values))), nest.interleaved)
-        neutral = f"{type_name(dtype)}({literal(_identity(op, dtype))})"
-        self.identity = f"spread({neutral}, {pattern})"
-        self.total = self.part = signature.fresh("total")
-        self.start = [f"{self.total} = {self.identity}"]
-        value = statements.value(store.value)
-        if op.startswith("arg"):
-            place, wins = signature.fresh("place"), signature.fresh("wins")
-            value, (counter,) = statements.bind(value), loop.reducing
-            self.start.append(f"{place} = spread({statements.index_type}(0), {pattern})")
-            self.step = [
-                f"{wins} = {op}_improves({value.text}, {self.total})",
-                f"{self.total} = where({wins}, {value.text}, {self.total})",
-                f"{place} = where({wins}, {statements.atom(counter).text}, {place})",
-            ]
-            best = "minimum" if op == "argmin" else "maximum"
-            self.result = call("i64", f"first_place({best}, {self.total}, {place})" if is_along else place)
-            return
-        if is_along and nest.lanes > 1 and op in ("add", "multiply"):
-            x = statements.names[loop.lane]  # type: ignore[index]
-            value = call("unrepeated", value, f"{x}_step - {x}", neutral, pattern)
-        if op == "add" and dtype.kind == "f":
-            op = "accumulate"
-            if is_along or prod([variable.extent for variable in loop.reducing]) > 2 * tuning.SUMMED_IN_SEQUENCE:
-                self.part = signature.fresh("part")
-        self.step = [f"{self.part} = {op}({self.part}, {value.text})"]
-        self.result = Code(self.total)
-        if is_along:
-            self.result = call("fold", op, self.result)
-        if any(channel in loop.reducing for channel in loop.channels):
-            self.result = call("fold_channels", op, self.result)
-
-
-def _identity(op: str, dtype: np.dtype) -> np.generic:
-    low, high, _ = limits(dtype)
-    return dtype.type({"add": 0, "multiply": 1, "minimum": high, "argmin": high, "maximum": low, "argmax": low}[op])

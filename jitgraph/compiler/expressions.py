@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
@@ -12,8 +13,7 @@ from jitgraph.compiler import tuning
 from jitgraph.compiler.index import Atom, Index, Lookup, Operation, Variable
 from jitgraph.compiler.loops import Access, Buffer, Term
 from jitgraph.compiler.signature import Signature, type_name
-from jitgraph.compiler.vectorise import Address, Layout, Nest, layout_of
-from jitgraph.ir import nodes
+from jitgraph.compiler.vectorise import Layout, Nest
 from jitgraph.ops import OPS
 
 _LINE_BUDGET = 64
@@ -54,7 +54,7 @@ def literal(value: np.generic) -> str:
     return str(value) if value.dtype.type(float(str(value))) == value else repr(float(value))  # type: ignore[arg-type]
 
 
-class Statements:
+class Expressions(abc.ABC):
     """Writes a nest's terms into `self.levels`: one list of lines for each loop, and one for before them all."""
 
     def __init__(
@@ -79,6 +79,15 @@ class Statements:
         self.index_type = "i32" if max(sizes) < 2**30 else "i64"
         self._write_terms()
 
+    @abc.abstractmethod
+    def load(self, access: Access, is_widened: bool = False) -> Code: ...
+
+    @property
+    def whole_tile(self) -> str:
+        """The pattern of a value that differs in every lane and channel."""
+        channels = tuple(range(len(self.nest.channel_values)))
+        return self.signature.pattern(self.nest.lanes, 1, channels, self.nest.interleaved)
+
     def level(self, code: Code) -> int:
         return max([self.depth.get(variable, 0) for variable in code.variables], default=0)
 
@@ -96,14 +105,17 @@ class Statements:
 
     def _write_terms(self) -> None:
         uses: dict[Term, int] = {}
+        narrow = {store.value for store in self.nest.loop.stores}
         for user in self.nest.terms:
+            if user.op != "cast" or user.dtype.itemsize < 4:
+                narrow.update(user.operands)
             for operand in user.operands:
                 uses[operand] = uses.get(operand, 0) + (1 if user.op != "load" else 2)
         for store in self.nest.loop.stores:
             uses[store.value] = uses.get(store.value, 0) + 1
         for term in self.nest.terms:
             if term.op != "number":
-                code = self._term(term)
+                code = self.load(term.detail, term not in narrow) if term.op == "load" else self._term(term)
                 self.codes[term] = self.bind(code) if uses[term] > 1 or len(code.text) > _LINE_BUDGET else code
 
     def value(self, term: Term) -> Code:
@@ -117,8 +129,6 @@ class Statements:
 
     def _term(self, term: Term) -> Code:
         match term.op:
-            case "load":
-                return self._load(term.detail)
             case "index":
                 return call("i64", self.index(term.detail))
             case "within":
@@ -137,7 +147,7 @@ class Statements:
                 return call("convert", operands[0], type_name(term.dtype))
             case "pick":
                 channel, k = term.detail
-                return Code(call("pick", operands[0], str(k)).text, operands[0].variables - {channel})
+                return Code(call("pick", operands[0], str(k), "1").text, operands[0].variables - {channel})
             case "check":
                 self.checks = True
                 self.levels[self.level(operands[1])].append(f"failed |= fails({operands[1].text})")
@@ -173,10 +183,10 @@ class Statements:
 
     def index(self, index: Index) -> Code:
         """A Python integer, or a tile of them if the index differs between lanes or channels."""
-        parts = [self._scaled(atom, coefficient, None) for atom, coefficient in index.terms]
+        parts = [self.scaled(atom, coefficient, None) for atom, coefficient in index.terms]
         return total(parts + [Code(self._integer(index.offset, "offset"))] * bool(index.offset))
 
-    def _scaled(self, atom: Atom, coefficient: int, use: Hashable) -> Code:
+    def scaled(self, atom: Atom, coefficient: int, use: Hashable) -> Code:
         code = self.atom(atom)
         if coefficient == 1:
             return code
@@ -207,101 +217,3 @@ class Statements:
         right = str(divisor) if divisor <= tuning.SHORT_AXIS else self.signature.integer("length", divisor)
         return call("quotient" if atom.op == "//" else "modulo", left, right)
 
-    # Memory
-
-    def _array(self, buffer: Buffer, stem: str) -> str:
-        layout = layout_of(buffer, self.layouts)
-        if layout.ring:
-            return self.signature.ring(buffer, layout.size)
-        return self.signature.array(buffer, "table" if isinstance(buffer.node, nodes.Constant) else stem)
-
-    def _load(self, access: Access) -> Code:
-        address = self.nest.addresses[access]
-        array, size = self._array(address.buffer, "source"), layout_of(address.buffer, self.layouts).size
-        match address.flat:
-            case Index(((Lookup(term=byte), 1),), 0) if byte.dtype == np.uint8 and size >= 256:
-                return call("lookup", array, self.value(byte))
-        parts = []
-        for offset, pattern, scattered in self._tiles(address):
-            if scattered:
-                end = self.signature.integer("size", size, (address.buffer, "size"))
-                parts.append(call("gather", array, offset, pattern, scattered, end))
-            else:
-                parts.append(call("load", array, offset, pattern))
-        code = parts[0] if len(parts) == 1 else call("stack", *map(self.bind, parts))
-        if len(parts) > 1 and self.nest.interleaved:
-            code = call("interleave", code)
-        return code._replace(variables=code.variables | self._variables(address.flat))
-
-    def store(self, access: Access, value: Code) -> list[str]:
-        address = self.nest.addresses[access]
-        array, tiles = self._array(address.buffer, "result"), self._tiles(address)
-        name = self.signature.fresh("v") if len(tiles) > 1 else ""
-        lines = [f"{name} = {value.text}"] if name else []
-        for channel, (offset, pattern, scattered) in enumerate(tiles):
-            part = f"pick({name}, {channel})" if name else value.text
-            stored = (
-                call("scatter", array, offset, pattern, scattered, part)
-                if scattered
-                else call("store", array, offset, pattern, part)
-            )
-            lines.append(stored.text)
-        return lines
-
-    def _variables(self, index: Index) -> frozenset[Variable]:
-        """What an index depends on now that loops have merged, which lookups do not record."""
-        return _NONE.union(
-            *[self.value(a.term).variables if isinstance(a, Lookup) else a.variables for a, _ in index.terms]
-        )
-
-    def _tiles(self, address: Address) -> list[tuple[Code, str, Code | None]]:
-        """An offset, a pattern and perhaps a tile of further offsets: for all channels, or else one set for each."""
-        scalar, static, scattered, stride = [], [], [], 0
-        for atom, coefficient in address.flat.terms:
-            variables = self._variables(indices.of(atom))
-            if atom is self.lane and (abs(coefficient) <= tuning.SHORT_AXIS or self.nest.lanes == 1):
-                stride = coefficient
-            elif not variables & self.in_tile:
-                scalar.append((atom, coefficient))
-            elif variables <= self.channels and not indices.of(atom).lookups:
-                static.append((atom, coefficient))
-            else:
-                scattered.append(self._scaled(atom, coefficient, (address.buffer, atom, coefficient)))
-        offsets = (
-            [indices.evaluate(Index(tuple(static)), values) for values in self.nest.channel_values] if static else [0]
-        )
-        spread = self.bind(total(scattered), "index") if scattered else None
-        lanes = self.nest.lanes if stride else 1
-        along = [self._along(stride, address.buffer)] if stride else []
-
-        def tile(
-            offset: int, channels: tuple[int, ...], row: Hashable, extra: Code | None
-        ) -> tuple[Code, str, Code | None]:
-            base, delta = self._base(address, scalar, offset, row)
-            start = total([base] * (base.text != "0") + along + [Code(str(delta))] * bool(delta))
-            return start, self.signature.pattern(lanes, stride, channels, self.nest.interleaved), extra
-
-        least = min(offsets)
-        if max(offsets) - least <= tuning.NEAR:
-            return [tile(address.flat.offset + least, tuple([int(k - least) for k in offsets]), address.row, spread)]
-        picked = [call("pick", spread, str(k)) if spread else None for k in range(len(offsets))]
-        return [tile(address.flat.offset + int(k), (0,), (address.row, n), picked[n]) for n, k in enumerate(offsets)]
-
-    def _along(self, stride: int, buffer: Buffer) -> Code:
-        assert self.lane
-        factor = str(stride) if abs(stride) <= tuning.SHORT_AXIS else self.signature.integer("pitch", stride)
-        name = self.names[self.lane]
-        return Code(name if stride == 1 else f"{factor} * {name}", self.lane.variables, stride != 1)
-
-    def _base(self, address: Address, terms: list[tuple[Atom, int]], offset: int, row: Hashable) -> tuple[Code, int]:
-        """Where a row starts, and how far from there `offset` is. Nearby taps share a base, and so a register."""
-        reach = tuning.NEAR if self.target.bakes_offsets else 0
-        bases = self.bases.setdefault((address.buffer, tuple(terms), row), [])
-        for start, base in bases:
-            if abs(offset - start) <= reach:
-                return base, offset - start
-        start = 0 if 0 <= offset <= reach and not any(address.row) and row == address.row else offset
-        parts = [self._scaled(atom, coefficient, (address.buffer, coefficient)) for atom, coefficient in terms]
-        parts += [Code(self.signature.integer("start", start))] if start or row != address.row or not reach else []
-        bases.append((start, self.bind(total(parts), "row")))
-        return bases[-1][1], offset - start

@@ -14,7 +14,7 @@ from math import prod
 from jitgraph.compiler import elements, regions, tuning
 from jitgraph.compiler import index as indices
 from jitgraph.compiler.index import Position, Variable
-from jitgraph.compiler.internal import BlockReduce, needs_numpy
+from jitgraph.compiler.internal import BlockReduce, Machine, needs_numpy
 from jitgraph.compiler.loops import Access, Buffer, HandOver, Loop, Stage, Store, Term
 from jitgraph.compiler.ranges import Ranges
 from jitgraph.compiler.regions import Span
@@ -37,6 +37,14 @@ def lower(roots: Sequence[Node], ranges: Ranges) -> list[Stage | HandOver]:
 def held_by(root: Node) -> Node:
     """The node whose buffer holds a root. In C order a reshape is free."""
     return root.operands[0] if isinstance(root, nodes.Reshape) else root
+
+
+def copied(root: Node) -> Node:
+    """A large input that is itself a result is copied by a kernel rather than by NumPy."""
+    x = held_by(root)
+    if isinstance(x, nodes.Input) and x.size > tuning.COPIED_BY_NUMPY and not needs_numpy(x):
+        return build.reshape(Machine((x,), x.shape, x.dtype, "same"), root.shape)
+    return root
 
 
 class _Lowering(Requester):
@@ -129,7 +137,7 @@ class _Lowering(Requester):
             self._stage_reduction(node, buffer, spans, readers, reason)
         else:
             pace = self.traffic[node].pace
-            roles = regions.natural_roles(shape, pace) if whole else regions.map_roles(shape, pace, readers)
+            roles = regions.result_roles(shape, pace) if whole else regions.map_roles(shape, pace, readers)
             loop, at = self._loop_for(node, readers, reason, shape, roles)
             value = requests.pop((loop, at), None) or Term("", node.dtype)
             self._define(value, node, _spread(at, spans), loop)
@@ -163,7 +171,8 @@ class _Lowering(Requester):
         Temporaries share a loop if the same loops read them, and results if nothing reads them before it has run.
         """
         turns = frozenset([self.turn[loop] for loop, _ in readers])
-        key = (shape, roles, reduced, getattr(node, "block", 0), None if node in self.results else turns)
+        block = node.block if isinstance(node, BlockReduce) else 0
+        key = (shape, roles, reduced, block, None if node in self.results or block else turns)
         if key in self.joinable and node not in self.for_numpy and node not in self.underlays:
             loop, at = self.joinable[key]
             in_time = all(
@@ -233,7 +242,7 @@ class _Lowering(Requester):
                 pieces.append((first, regions.whole(node.shape)))
             pieces.append((node.operands[1], [Span(start, step, 0) for start, step in zip(node.starts, node.steps)]))
         for piece, spans in reversed(pieces):
-            loop, at = regions.make_loop(piece.shape, regions.natural_roles(piece.shape, self.traffic[piece].pace))
+            loop, at = regions.make_loop(piece.shape, regions.result_roles(piece.shape, self.traffic[piece].pace))
             self._add([loop], "it is assembled from pieces")
             loop.stores.append(Store(Access(buffer, _spread(at, spans)), self.demand(loop, piece, at)))
         self._load(requests, buffer)

@@ -97,7 +97,8 @@ class _Narrowing:
             return self._map(node, operands)
         if isinstance(node, nodes.Reduce | BlockReduce):
             return _reduce(node, operands[0])
-        if isinstance(node, _MOVES):
+        is_narrowed = any(isinstance(x.integer, Node) and x.integer.dtype != node.dtype for x in operands)
+        if isinstance(node, _MOVES) and is_narrowed:
             return _move(node, operands)
         return None
 

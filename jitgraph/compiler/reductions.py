@@ -10,6 +10,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from jitgraph.compiler import tuning
 from jitgraph.compiler.internal import BlockReduce, needs_numpy
 from jitgraph.compiler.traffic import Traffic
@@ -21,7 +23,7 @@ def splitter() -> Callable[[Node], Node]:
 
     def split(node: Node) -> Node:
         traffic[node]
-        if not isinstance(node, nodes.Reduce) or node.op.startswith("arg") or needs_numpy(node):
+        if not isinstance(node, nodes.Reduce) or needs_numpy(node):
             return node
         x = node.operands[0]
         count, (pace, source_size, _) = x.size // node.size, traffic[x]
@@ -37,7 +39,16 @@ def splitter() -> Callable[[Node], Node]:
             return split(build.reduce(node.op, split(build.reduce(node.op, x, others)), [outermost]))
         block = tuning.BLOCK_ALONG if along else tuning.BLOCK_REREAD if rereads else tuning.BLOCK_ACROSS
         shape = build.replaced(x.shape, outermost, x.shape[outermost] // block)
-        blocks = BlockReduce((x,), shape, x.dtype, node.op, outermost, block, traffic.lane_axis(node))
-        return split(build.reduce(node.op, blocks, [outermost]))
+
+        def blocks(op: str, dtype: np.dtype) -> Node:
+            return BlockReduce((x,), shape, dtype, op, outermost, block, traffic.lane_axis(node))
+
+        if not node.op.startswith("arg"):
+            return split(build.reduce(node.op, blocks(node.op, x.dtype), [outermost]))
+        if node.size > 1:
+            return node
+        bests = blocks("minimum" if node.op == "argmin" else "maximum", x.dtype)
+        places = build.reshape(blocks(node.op, node.dtype), (shape[outermost],))
+        return build.gather(places, [build.reduce(node.op, bests, [outermost])])
 
     return split

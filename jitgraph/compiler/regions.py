@@ -57,6 +57,8 @@ class Roles(NamedTuple):
     outer: tuple[int, ...]
     lane: int | None
     channels: tuple[int, ...]
+    tile: tuple[int, int] | None = None
+    """An outer axis of which several elements are taken at once as further channels, and how many."""
 
 
 def natural_roles(shape: Shape, pace: Shape, order: Sequence[int] | None = None, lane: int | None = None) -> Roles:
@@ -77,6 +79,18 @@ def natural_roles(shape: Shape, pace: Shape, order: Sequence[int] | None = None,
         if wanted and math.prod([shape[other] for other in channels]) * shape[axis] <= tuning.SHORT_AXIS:
             channels.insert(0, axis)
     return Roles(tuple([axis for axis in axes if axis != lane and axis not in channels]), lane, tuple(channels))
+
+
+def result_roles(shape: Shape, pace: Shape) -> Roles:
+    """The loops of a whole array. If its source is transposed, they read square tiles rather than columns."""
+    roles = natural_roles(shape, pace)
+    long = [axis for axis in roles.outer if shape[axis] > tuning.SHORT_AXIS and pace[axis]]
+    channels = math.prod([shape[axis] for axis in roles.channels])
+    if roles.lane is None or pace[roles.lane] <= tuning.SHORT_AXIS or not long or channels > tuning.CHANNELS:
+        return roles
+    axis = min(long, key=pace.__getitem__)
+    count = tuning.SHORT_AXIS if channels == 1 else tuning.CHANNELS
+    return roles._replace(tile=(axis, count)) if pace[axis] <= 2 * pace[roles.lane] else roles
 
 
 def reading_order(shape: Shape, request: Request) -> list[int]:
@@ -111,7 +125,7 @@ def reduction_roles(shape: Shape, pace: Shape, order: Sequence[int], lane: int, 
     inside = [axis for axis in order if shape[axis] <= tuning.SHORT_AXIS and pace[axis] < pace[lane]]
     inside = [axis for axis in inside if axis != lane and (pace[axis] or axis > lane)]
     around = [axis for axis in order if axis != lane and axis not in inside]
-    outer, _, channels = natural_roles(shape, pace, [*around, lane, *inside], lane)
+    outer, _, channels, _ = natural_roles(shape, pace, [*around, lane, *inside], lane)
     if lane in reduced and all(axis in reduced for axis in channels):
         return Roles(outer, lane, channels)
     return Roles(
@@ -129,4 +143,12 @@ def make_loop(shape: Shape, roles: Roles, reduced: Sequence[int] = ()) -> tuple[
         [variable[axis] for axis in roles.channels],
         [variable[axis] for axis in order if axis in reduced],
     )
-    return loop, tuple([indices.of(variable.get(axis)) for axis in range(len(shape))])
+    position = [indices.of(variable.get(axis)) for axis in range(len(shape))]
+    if roles.tile:
+        axis, count = roles.tile
+        loop.outer[roles.outer.index(axis)] = tile = Variable(-(-shape[axis] // count))
+        loop.channels.insert(0, Variable(count))
+        start = indices.of(tile).scaled(count)  # the last tile overlaps the one before it
+        start = indices.of(indices.Operation("min", start, indices.constant(shape[axis] - count), 0, shape[axis] - count, tile.variables))
+        position[axis] = indices.combine([(start, 1), (indices.of(loop.channels[0]), 1)])
+    return loop, tuple(position)

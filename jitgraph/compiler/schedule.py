@@ -26,12 +26,15 @@ class Timing(NamedTuple):
 
     lead: int
     lag: int
+    is_cyclic: bool = False
+    """Whether rows beyond either end wrap round, for readers that roll."""
 
 
 class Ring(NamedTuple):
     axes: tuple[int, ...]
     """The buffer's axes that the kernel's outer loops walk. The last is the row, and the others need no room."""
     height: int
+    is_cyclic: bool
 
 
 @dataclass(eq=False)
@@ -42,6 +45,8 @@ class Group:
     depth: int
     """How many outer variables the stages share. The last of them is the row."""
     rings: dict[Buffer, Ring] = field(default_factory=dict)
+    clock: Variable = field(default_factory=lambda: Variable(1 << 62))
+    """Counts rows from the earliest that a strip can start at. It numbers the slots of cyclic rings."""
 
     @property
     def root(self) -> Stage:
@@ -49,7 +54,7 @@ class Group:
 
     @property
     def warm_up(self) -> int:
-        return max(lead - lag for lead, lag in self.stages.values())
+        return max(lead - lag for lead, lag, _ in self.stages.values())
 
     @property
     def ring_bytes(self) -> int:
@@ -107,11 +112,12 @@ class _Scheduler:
                 if same
                 else Group({group.root: Timing(0, 0)}, depth)
             )
-            if all(self._add(trial, member) for member in (*group.stages, stage) if member not in trial.stages):
+            pending = [member for member in (*group.stages, stage) if member not in trial.stages]
+            if all(self._add(trial, member, False) or self._add(trial, member, True) for member in pending):
                 return trial if trial.ring_bytes <= tuning.RING_BYTES else None
         return None
 
-    def _add(self, group: Group, stage: Stage) -> bool:
+    def _add(self, group: Group, stage: Stage, is_cyclic: bool) -> bool:
         shared = stage.outer[: group.depth]
         extents, root_extents = [v.extent for v in shared], [v.extent for v in group.root.outer[: group.depth]]
         if extents[:-1] != root_extents[:-1]:
@@ -127,21 +133,37 @@ class _Scheduler:
             windows[buffer] = []
             for reader, (_, at) in self.reads[buffer]:
                 if reader in group.stages:
-                    reach = _reach(at[row], reader.outer[group.depth - 1])
+                    (lead, lag, wraps), own = group.stages[reader], reader.outer[group.depth - 1]
+                    reach = _roll(at[row], own, extents[-1]) if is_cyclic else None if wraps else _reach(at[row], own)
                     if reach is None or any(at[axis] != indices.of(v) for axis, v in zip(batch, reader.outer)):
                         return False
-                    lead, lag = group.stages[reader]
                     windows[buffer].append((lead + reach[1], lead + reach[0], lag + reach[0]))
         every = [window for found in windows.values() for window in found]
-        timing = Timing(max(window[0] for window in every), min(window[2] for window in every))
+        timing = Timing(max(window[0] for window in every), min(window[2] for window in every), is_cyclic)
+        rings = {}
         for buffer, found in windows.items():
             if buffer.strides is None and len(found) == len(self.reads[buffer]):
                 height = timing.lead - min([window[1] for window in found], default=timing.lead) + 1
-                group.rings[buffer] = Ring(axes[buffer], height)
-            elif timing != (0, 0) or extents != root_extents:
+                rings[buffer] = Ring(axes[buffer], height, is_cyclic)
+            elif timing != Timing(0, 0) or extents != root_extents:
                 return False  # a buffer that outlives the kernel needs each row computed exactly once
+        if timing.lead - timing.lag >= min(tuning.RING_ROWS, max(extents[-1] - 1, 2 * tuning.CHANNELS)):
+            return False
         group.stages[stage] = timing
-        return timing.lead - timing.lag < tuning.RING_ROWS
+        group.rings |= rings
+        return True
+
+
+def roll_of(index: Index, row: Variable) -> int:
+    """The shift of an index that is `(row + shift) % row.extent`, taken the short way round."""
+    return (int(indices.evaluate(index, {row: 0})) + row.extent // 2) % row.extent - row.extent // 2
+
+
+def _roll(index: Index, row: Variable, extent: int) -> tuple[int, int] | None:
+    if row.extent != extent or index.variables != row.variables or index.lookups:
+        return None
+    shift = roll_of(index, row)
+    return (shift, shift) if index == indices.remainder(indices.of(row).shifted(shift), extent) else None
 
 
 def _reach(index: Index, row: Variable) -> tuple[int, int] | None:

@@ -100,6 +100,9 @@ def _suits_loops(node: Node) -> bool:
 
 
 def _expand_matmul(a: Node, b: Node) -> Node:
+    if isinstance(a, nodes.Reshape) and a.ndim == 2 and (rows := a.operands[0]).ndim > 2 and rows.shape[-1] == a.shape[1]:
+        product = _expand_matmul(rows, build.broadcast(b, (*rows.shape[:-2], *b.shape)))
+        return build.reshape(product, (a.shape[0], b.shape[1]))
     shape = (*a.shape, b.shape[-1])
     left = build.broadcast(build.reshape(a, (*a.shape, 1)), shape)
     right = build.broadcast(build.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:])), shape)

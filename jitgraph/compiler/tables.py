@@ -22,9 +22,9 @@ def tabulate(roots: Sequence[Node]) -> dict[Node, Node]:
     cost: dict[Node, int] = {}
     for node in order:
         if isinstance(node, nodes.Map | nodes.Cast):
-            varying = [x for x in node.operands if not isinstance(x, nodes.Full)]
+            varying = [x for x in node.operands if not _is_number(x)]
             sources = {byte.get(x, x) for x in varying}
-            if len(sources) == 1 and (source := sources.pop()).dtype == np.uint8:
+            if len(sources) == 1 and (source := sources.pop()).dtype == np.uint8 and node.size > 256:
                 byte[node] = source
                 own = OPS[node.op].cost if isinstance(node, nodes.Map) else 1
                 cost[node] = own + max(cost.get(x, 0) for x in varying)
@@ -40,9 +40,26 @@ def tabulate(roots: Sequence[Node]) -> dict[Node, Node]:
     return new
 
 
+def _is_number(node: Node) -> bool:
+    """Whether all its elements are one number, known now or given with each call."""
+    while isinstance(node, nodes.Broadcast | nodes.Reshape):
+        node = node.operands[0]
+    return isinstance(node, nodes.Full) or (isinstance(node, nodes.Input) and not node.shape)
+
+
 def _table(function: Node, byte: Node) -> Node:
     shape, short = (256,), {byte: build.constant(np.arange(256, dtype=np.uint8))}
-    for node in prune([function], skip=short):
-        operands = tuple([short[x] for x in node.operands])
-        short[node] = type(node)(operands, shape, node.dtype, *node.attributes)
-    return build.constant(Interpreter([short[function]])({})[0])
+    order = prune([function], skip=short)
+    for node in order:
+        if isinstance(node, nodes.Input):
+            short[node] = build.broadcast(node, shape)
+        elif isinstance(node, nodes.VIEWS):
+            short[node] = short[node.operands[0]]
+        else:
+            short[node] = type(node)(tuple([short[x] for x in node.operands]), shape, node.dtype, *node.attributes)
+    interpreter, numbers = Interpreter([short[function]]), [node for node in order if isinstance(node, nodes.Input)]
+
+    def table(*values: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(interpreter(dict(zip(numbers, values))))
+
+    return build.call(table, numbers, [(shape, function.dtype)])[0] if numbers else build.constant(table()[0])

@@ -24,6 +24,8 @@ FOLDED_WIDTH = 64
 """A constant with two axes longer than this is a grid, which is computed in the loop instead."""
 TABLE_COST = 16
 """A function of one byte that costs more than this becomes a look-up."""
+COPIED_BY_NUMPY = 1 << 16
+"""An input of up to this many elements that is returned as it is needs no kernel."""
 SMALL_MATMUL = 1 << 12
 """Up to this many multiplications, a loop beats the call to BLAS."""
 
@@ -51,3 +53,5 @@ KERNEL_TERMS = 480
 RING_BYTES = 640 * 1024
 """The rings of one kernel should stay in a core's L2 cache."""
 RING_ROWS = 64
+STREAMED_BYTES = 12 << 20
+"""A result this large would not stay in the cache, so its stores go straight to memory."""

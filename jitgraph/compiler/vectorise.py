@@ -16,8 +16,8 @@ from typing import NamedTuple
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
 from jitgraph.compiler.index import Index, Lookup, Operation, Variable
-from jitgraph.compiler.loops import Access, Buffer, Loop, Term
-from jitgraph.compiler.schedule import Group, Ring
+from jitgraph.compiler.loops import Access, Buffer, Loop, Stage, Term
+from jitgraph.compiler.schedule import Group, Ring, roll_of
 from jitgraph.ir import Shape
 from jitgraph.ops import OPS
 
@@ -29,6 +29,8 @@ class Layout(NamedTuple):
     strides: Shape
     size: int
     ring: Ring | None = None
+    start: int = 0
+    """Where the first element is. A row with margins starts so that its middle is aligned."""
 
 
 class Address(NamedTuple):
@@ -46,6 +48,8 @@ class Nest:
     loop: Loop
     terms: list[Term]
     addresses: dict[Access, Address]
+    reread: set[Buffer]
+    """The buffers that the kernel both writes and reads."""
     lanes: int = 1
     interleaved: bool = False
 
@@ -58,16 +62,20 @@ class Nest:
 def vectorise(group: Group, layouts: dict[Buffer, Layout], target: tuning.Target) -> dict[Loop, Nest]:
     """The nest for each loop of a group. It adds the layouts of the buffers that the group writes."""
     nests = {}
-    loops = [loop for stage in reversed(group.stages) for loop in stage.loops]
-    for loop in loops:
+    loops = {loop: stage for stage in reversed(group.stages) for loop in stage.loops}
+    read: set[Buffer] = set()
+    for loop, stage in loops.items():
         terms = loop.terms()
         interleaved = _prefers_interleaved(loop, terms, layouts)
         for store in loop.stores:
             buffer = store.access.buffer
             if buffer not in layouts and buffer.strides is None:
                 layouts[buffer] = _layout(loop, store.access, group.rings.get(buffer), interleaved)
-        accesses = [term.detail for term in terms if term.op == "load"] + [store.access for store in loop.stores]
-        nest = nests[loop] = Nest(loop, terms, {access: _address(loop, access, layouts) for access in accesses})
+        loads = [term.detail for term in terms if term.op == "load"]
+        read.update([access.buffer for access in loads])
+        accesses = loads + [store.access for store in loop.stores]
+        addresses = {access: _address(group, stage, loop, access, layouts) for access in accesses}
+        nest = nests[loop] = Nest(loop, terms, addresses, read)
         _collapse(nest, group.depth if len(loops) > 1 else 0)
         nest.interleaved = interleaved and bool(nest.loop.channels)
     # One width serves the kernel's main loops, or rows of nearly equal length would multiply its variants.
@@ -105,27 +113,31 @@ def _layout(loop: Loop, write: Access, ring: Ring | None, interleaved: bool) -> 
     for axis in sorted(range(len(position)), key=depth, reverse=True):
         if not (ring and axis in ring.axes):
             strides[axis], size = size, size * buffer.shape[axis]
-    if ring:
-        # An odd number of cache lines, so that the rows of a ring do not compete for one cache set.
-        per_line = _CACHE_LINE // buffer.dtype.itemsize
-        strides[ring.axes[-1]] = pitch = (size // per_line + 1 | 1) * per_line
-        size = pitch * ring.height
-    return Layout(tuple(strides), size, ring)
+    if not ring:
+        return Layout(tuple(strides), size)
+    per_line = _CACHE_LINE // buffer.dtype.itemsize
+    start = -sum([index.offset * stride for index, stride in zip(position, strides)]) % per_line
+    # An odd number of cache lines, so that the rows of a ring do not compete for one cache set.
+    strides[ring.axes[-1]] = pitch = ((start + size) // per_line + 1 | 1) * per_line
+    return Layout(tuple(strides), pitch * ring.height, ring, start)
 
 
-def _address(loop: Loop, access: Access, layouts: dict[Buffer, Layout]) -> Address:
+def _address(group: Group, stage: Stage, loop: Loop, access: Access, layouts: dict[Buffer, Layout]) -> Address:
     buffer, position = access
-    strides, _, ring = layout_of(buffer, layouts)
+    strides, _, ring, start = layout_of(buffer, layouts)
     parts = list(position)
     if ring:
-        parts[ring.axes[-1]] = indices.remainder(parts[ring.axes[-1]], ring.height)
+        slot = parts[ring.axes[-1]]
+        if ring.is_cyclic:
+            slot = indices.of(group.clock).shifted(group.stages[stage].lead + roll_of(slot, loop.outer[group.depth - 1]))
+        parts[ring.axes[-1]] = indices.remainder(slot, ring.height)
     row = tuple(
         [
             index.offset if abs(stride) > tuning.SHORT_AXIS and loop.lane not in index.variables else 0
             for index, stride in zip(parts, strides)
         ]
     )
-    return Address(buffer, indices.combine(zip(parts, strides)), row)
+    return Address(buffer, indices.combine(zip(parts, strides), start), row)
 
 
 def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, Layout]) -> bool:
@@ -202,18 +214,22 @@ def _collapse(nest: Nest, shared: int) -> None:
 
 def _widest(nest: Nest, target: tuning.Target) -> int:
     """Enough lanes to keep a few registers in flight, which hides latency and the cost of the loop itself."""
-    tiles = [term for term in nest.terms if term.op != "number"] or nest.terms
-    gathers = any(isinstance(atom, Lookup) for a in nest.addresses.values() for atom, _ in a.flat.terms)
-    itemsize = max([term.dtype.itemsize for term in tiles if term.dtype.itemsize < 8 or term.op != "cast"] or [8])
-    channels = prod([channel.extent for channel in nest.loop.channels])
-    registers = 1 if channels > 1 or gathers else 4 if nest.loop.reducing else 2
+    # A conversion to 64 bits is often just on the way out, and should not decide for the rest.
+    tiles = [t for t in nest.terms if t.op not in ("number", "same") and (t.op != "cast" or t.dtype.itemsize < 8)]
+    itemsize = max([term.dtype.itemsize for term in tiles or nest.terms])
+    lane, channels = nest.loop.lane, prod([channel.extent for channel in nest.loop.channels])
+    terms = [term for address in nest.addresses.values() for term in address.flat.terms]
+    if any(atom is lane and abs(coefficient) > tuning.SHORT_AXIS for atom, coefficient in terms):
+        return max(target.vector_bytes // max(itemsize, 4), 4)
+    gathers = any(isinstance(atom, Lookup) and atom.term.dtype.itemsize > 1 and not atom.variables <= set(nest.loop.outer + nest.loop.reducing) for atom, _ in terms)
+    is_deep = nest.loop.reducing or any(term.op in OPS and OPS[term.op].cost > 12 for term in tiles)
+    registers = 1 if channels > 1 or gathers else 4 if is_deep else 2
     return min(64, max(registers * target.vector_bytes // itemsize, 4))
 
 
 def work(nest: Nest) -> int:
-    """Roughly the picoseconds that a nest takes on one core, divided by the clock period's."""
-    cost = sum(
-        [(OPS[t.op].cost if t.op in OPS else t.op not in ("number", "same")) * t.dtype.itemsize for t in nest.terms]
-    )
+    """An estimate of a nest's time, in instructions weighted by the bytes that they handle."""
+    costs = [(OPS[t.op].cost if t.op in OPS else t.op not in ("number", "same")) * t.dtype.itemsize for t in nest.terms]
     traffic = sum([address.buffer.dtype.itemsize for address in nest.addresses.values()])
-    return nest.loop.size * (cost + 2 * traffic) * (1 if nest.lanes > 4 else 8)
+    is_scattered = any(isinstance(atom, Lookup) for address in nest.addresses.values() for atom, _ in address.flat.terms)
+    return nest.loop.size * (sum(costs) + 2 * traffic + 32 * is_scattered) * (1 if nest.lanes > 4 else 8)

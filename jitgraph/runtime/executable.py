@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import numpy as np
 
 from jitgraph import compiler, ir
+from jitgraph.compiler import Write
 from jitgraph.interpreter import Interpreter, region
 from jitgraph.ir import Node, nodes
 from jitgraph.runtime import machine, program, report
@@ -37,11 +38,11 @@ class Executable:
     def __init__(self, inputs: Sequence[Node], outputs: Sequence[Node], writes: Mapping[Node, Node]) -> None:
         self.inputs, self.outputs, self.writes = inputs, outputs, writes
         pieces = [piece for target, value in writes.items() for piece in _written_pieces(target, value)]
-        self.targets = [(target, where) for target, where, _ in pieces]
-        self.roots = [*outputs, *[value for _, _, value in pieces]]
+        self.pieces = [write for write, _ in pieces]
+        self.roots = [*outputs, *[value for _, value in pieces]]
         self.replan: Callable[[], tuple[compiler.Plan, dict[Node, Node]]] | None = None
         self.note = ""
-        self.run: program.Run = functools.partial(_interpret, _Reference(inputs, self.roots), self.targets)
+        self.run: program.Run = functools.partial(_interpret, _Reference(inputs, self.roots), self.pieces)
 
     def kernels(self) -> list[set[Node]]:
         """For each kernel, the nodes of the traced graph that it computes."""
@@ -61,14 +62,16 @@ class Executable:
         return f"Pruned IR:\n{ir.show(self.roots)}\n\n{rest}".rstrip()
 
 
-def _written_pieces(target: Node, value: Node) -> list[tuple[Node, Any, Node]]:
+def _written_pieces(target: Node, value: Node) -> list[tuple[Write, Node]]:
     """The regions of an input that change, in order, so that a small write does not copy the whole."""
     pieces, base = [], value
     while isinstance(base, nodes.Update):
-        pieces.append((target, region(base.starts, base.steps, base.operands[1].shape), base.operands[1]))
+        pieces.append((Write(target, base.starts, base.steps), base.operands[1]))
         base = base.operands[0]
-    is_partial = base is target and sum(piece.size for _, _, piece in pieces) <= 2 * target.size
-    return pieces[::-1] if is_partial else [(target, ..., value)]
+    # Pieces that cover the array between them are better chosen among in one pass.
+    if base is target and (len(pieces) == 1 or sum(piece.size for _, piece in pieces) < target.size):
+        return pieces[::-1]
+    return [(Write(target, (0,) * target.ndim, (1,) * target.ndim), value)]
 
 
 class _Reference:
@@ -87,14 +90,14 @@ class _Reference:
         raise failure
 
 
-def _interpret(graph: _Reference, targets: list[tuple[Node, Any]], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+def _interpret(graph: _Reference, writes: list[Write], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
     known = dict(zip(graph.inputs, arrays))
     values: list[np.ndarray] = []
     for value in graph.interpreter(known):
         values.append(program.owned(value, *arrays, *values))
-    kept = len(values) - len(targets)
-    for (target, where), value in zip(targets, values[kept:]):
-        known[target][where] = value
+    kept = len(values) - len(writes)
+    for (target, starts, steps), value in zip(writes, values[kept:]):
+        known[target][region(starts, steps, value.shape)] = value
     return tuple(values[:kept])
 
 
@@ -127,9 +130,9 @@ class Planner:
         if self.backend == "interpreter":
             ir.verify(executable.roots)
             return executable
-        roots, targets = executable.roots, executable.targets
-        structure = structure_of(inputs, [*roots, *[target for target, _ in targets]])
-        prepared = self._prepare(structure, roots, targets)
+        roots, pieces = executable.roots, executable.pieces
+        structure = structure_of(inputs, [*roots, *[piece.target for piece in pieces]])
+        prepared = self._prepare(structure, roots, pieces)
         if not prepared.factory:
             executable.note = "The graph is too large to compile in reasonable time, so it is interpreted."
             return executable
@@ -139,11 +142,11 @@ class Planner:
         if len(structure.inputs) < len(inputs):
             run = functools.partial(_on_some, run, [inputs.index(node) for node in structure.inputs])
         executable.run = run
-        executable.replan = functools.partial(_tracked_plan, structure, roots, prepared)
+        executable.replan = functools.partial(_tracked_plan, structure, roots, pieces, prepared)
         return executable
 
-    def _prepare(self, structure: Structure, roots: list[Node], targets: list[tuple[Node, Any]]) -> _Prepared:
-        key = (structure.key, repr([where for _, where in targets]))
+    def _prepare(self, structure: Structure, roots: list[Node], writes: list[Write]) -> _Prepared:
+        key = (structure.key, *[(write.starts, write.steps) for write in writes])
         numbers = [number.data for number in structure.numbers]
         known, changing = self._prepared.get(key), frozenset[int]()
         if known:
@@ -157,11 +160,12 @@ class Planner:
         is_settled = self._skeletons.setdefault(structure.skeleton, structure.offsets) == structure.offsets
         target, factory = compiler.Target(machine.vector_bytes(), is_settled), None
         if len(structure.order) <= MOST_NODES:
-            inputs, new = generalised(structure, changing)
-            plan = compiler.plan([new[root] for root in roots], target)
+            parameters, new = generalised(structure, changing)
+            writes = [write._replace(target=new[write.target]) for write in writes]
+            plan = compiler.plan([new[root] for root in roots], target, writes)
             sources = {step.source for step in plan.steps if isinstance(step, compiler.Kernel)}
             if sum(source.count("\n") for source in sources) <= MOST_SOURCE_LINES:
-                factory = program.assemble(plan, inputs, [(new[node], where) for node, where in targets])
+                factory = program.assemble(plan, [new[node] for node in structure.inputs], parameters, writes)
         self._prepared[key] = prepared = _Prepared(numbers, changing, target, factory)
         for memory in (self._prepared, self._skeletons):
             for oldest in list(memory)[:-_PLANS_KEPT]:
@@ -174,9 +178,10 @@ def _on_some(run: program.Run, places: list[int], *arrays: np.ndarray) -> tuple[
 
 
 def _tracked_plan(
-    structure: Structure, roots: list[Node], prepared: _Prepared
+    structure: Structure, roots: list[Node], writes: list[Write], prepared: _Prepared
 ) -> tuple[compiler.Plan, dict[Node, Node]]:
     """The plan again, since keeping each one for the sake of `explain` would cost memory."""
     new = generalised(structure, prepared.changing)[1]
-    plan = compiler.plan([new[root] for root in roots], prepared.target, track=True)
+    writes = [write._replace(target=new[write.target]) for write in writes]
+    plan = compiler.plan([new[root] for root in roots], prepared.target, writes, track=True)
     return plan, {old: plan.became[node] for old, node in new.items() if node in plan.became}

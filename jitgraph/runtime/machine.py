@@ -22,11 +22,13 @@ def cpu() -> tuple[str, str]:
     """The CPU's name and features. Numba's settings for compiling for another one hold here too."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
     if name := os.environ.get("NUMBA_CPU_NAME"):
         return name, os.environ.get("NUMBA_CPU_FEATURES", "")
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+@functools.cache
 def has(feature: str) -> bool:
     return f"+{feature}" in cpu()[1].split(",")
 

@@ -61,7 +61,8 @@ _WORK = """
 def work(pool: int, seat: int):
     job, seats = read(pool, JOB), read(pool, SEATS)
     first, units = read(job, FIRST), read(job, LAST) - read(job, FIRST)
-    strip = max(read(job, LEAST_STRIP), quotient(units, seats * STRIPS_A_SHARE))
+    strips = max(min(quotient(units, seats * read(job, LEAST_STRIP)), STRIPS_A_SHARE), 1)
+    strip = quotient(units, seats * strips) + 1
     scratch = read(pool, SCRATCH) + seat * read(job, SCRATCH_BYTES)
     for turn in range(seats):
         share = modulo(seat + turn, seats)

@@ -54,18 +54,19 @@ def structure_of(inputs: Sequence[Node], roots: Sequence[Node]) -> Structure:
 
 
 def generalised(structure: Structure, changing: Collection[int]) -> tuple[list[Node], dict[Node, Node]]:
-    """The graph with its inputs in slots from 0, and inputs in negative slots for the numbers that are `changing`.
+    """The graph with its inputs in slots from 0, and further inputs for the numbers that are `changing`.
 
-    Returns all those inputs, and what each node became.
+    Returns those further inputs, and what each node became.
     """
     new: dict[Node, Node] = {
         node: nodes.Input((), node.shape, node.dtype, slot, node.strides)  # type: ignore[attr-defined]
         for slot, node in enumerate(structure.inputs)
     }
-    inputs, parameters = list(new.values()), {}
+    inputs: list[Node] = []
+    parameters = {}
     for use in sorted(changing):
         node, place = structure.uses[use]
-        inputs.append(build.input(-1 - use, (), node.operands[place].dtype))
+        inputs.append(build.input(len(structure.inputs) + len(inputs), (), node.operands[place].dtype))
         parameters[node, place] = build.broadcast(inputs[-1], node.operands[place].shape)
     for node in structure.order:
         if node not in new:

@@ -20,8 +20,9 @@ from jitgraph.compiler.signature import type_name
 from jitgraph.ir.build import result_dtype
 from jitgraph.ops import OPS, arithmetic
 from jitgraph.ops.lanes import BOOL, Lanes, splat
-from jitgraph.runtime.native import memory, tiles
+from jitgraph.runtime.native import gathers, memory, tiles
 from jitgraph.runtime.native.bridge import ArrayType, TileType, builtin, define
+from jitgraph.runtime.native.memory import Array
 from jitgraph.runtime.native.tiles import I32, I64, Form, Pattern, Tile
 
 _OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "&": "and_"}
@@ -163,15 +164,16 @@ def _spread(_: ir.IRBuilder, x: Tile, pattern: Pattern) -> Tile:
     return x.to(pattern.form)
 
 
-@_function("pick", lambda x, channel: TileType(x.element, Form(1, x.form.lanes)))
-def _pick(_: ir.IRBuilder, x: Tile, channel: ir.Constant) -> Tile:
-    places = [x.form.place(channel.constant, lane) for lane in range(x.form.lanes)]
-    return tiles.arranged(x.parts, places, Form(1, x.form.lanes))
+@_function("pick", lambda x, first, count: TileType(x.element, Form(getattr(count, "literal_value", 1), x.form.lanes)))
+def _pick(_: ir.IRBuilder, x: Tile, first: ir.Constant, count: ir.Constant) -> Tile:
+    planes = x.planar().parts
+    return Tile([planes[(first.constant + k) % len(planes)] for k in range(count.constant)], Form(count.constant, x.form.lanes))
 
 
-@_function("stack", lambda *planes: TileType(planes[0].element, Form(len(planes), planes[0].form.lanes)))
-def _stack(_: ir.IRBuilder, *planes: Tile) -> Tile:
-    return Tile([plane.parts[0] for plane in planes], Form(len(planes), planes[0].form.lanes))
+@_function("stack", lambda *xs: TileType(xs[0].element, Form(sum(x.form.channels for x in xs), xs[0].form.lanes)))
+def _stack(_: ir.IRBuilder, *xs: Tile) -> Tile:
+    planes = [plane for x in xs for plane in x.planar().parts]
+    return Tile(planes, Form(len(planes), planes[0].count))
 
 
 @_function("interleave", lambda x: TileType(x.element, x.form._replace(interleaved=True)))
@@ -214,31 +216,45 @@ def _unrepeated(builder: ir.IRBuilder, x: Tile, count: ir.Value, neutral: Tile, 
 
 
 @_function("load", lambda array, offset, tile: TileType(array.element, tile.pattern.form))
-def _load(_: ir.IRBuilder, array: memory.Array, offset: ir.Value, pattern: Pattern) -> Tile:
+def _load(_: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern) -> Tile:
     return memory.load(array.shifted(offset), pattern)
 
 
+@_function("load_widened", lambda array, offset, tile: TileType(np.dtype(np.int32), tile.pattern.form))
+def _load_widened(_: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern) -> Tile:
+    return memory.load_widened(array.shifted(offset), pattern)
+
+
+@_function("load_across", lambda array, offset, tile, pitch: TileType(array.element, tile.pattern.form))
+def _load_across(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, pitch: ir.Value) -> Tile:
+    return gathers.runs(array.shifted(offset), pattern, [builder.mul(pitch, I64(k)) for k in range(pattern.lanes)])
+
+
 @_function("store", lambda *_: types.none)
-def _store(builder: ir.IRBuilder, array: memory.Array, offset: ir.Value, pattern: Pattern, value: Any) -> None:
-    memory.store(array.shifted(offset), pattern, lifted(builder, value, array.dtype))
+def _store(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, value: Any, *streams: ir.Value) -> None:
+    memory.store(array.shifted(offset), pattern, lifted(builder, value, array.dtype), *streams)
 
 
-@_function(
-    "gather", lambda array, _, tile, at, size: TileType(array.element, tiles.broadcast(tile.pattern.form, at.form))
-)
-def _gather(
-    builder: ir.IRBuilder, array: memory.Array, offset: ir.Value, pattern: Pattern, at: Tile, size: ir.Value
-) -> Tile:
-    return memory.gather(array.shifted(offset), pattern, at, builder.sub(size, offset))
+@_function("misalignment", lambda *_: types.int64)
+def _misalignment(_: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, streams: ir.Value) -> ir.Value:
+    return memory.misalignment(array.shifted(offset), pattern, streams)
+
+
+def _define_gather(read: Callable[..., Tile]) -> None:
+    @_function(read.__name__, lambda array, _, tile, at, *size: TileType(array.element, tiles.broadcast(tile.pattern.form, at.form)))
+    def _(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, at: Tile, size: Any = None) -> Tile:
+        return read(array.shifted(offset), pattern, at, size and builder.sub(size, offset))
+
+
+_define_gather(gathers.gather)
+_define_gather(gathers.gather_near)
 
 
 @_function("scatter", lambda *_: types.none)
-def _scatter(
-    builder: ir.IRBuilder, array: memory.Array, offset: ir.Value, pattern: Pattern, at: Tile, value: Any
-) -> None:
-    memory.scatter(array.shifted(offset), pattern, at, lifted(builder, value, array.dtype))
+def _scatter(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, at: Tile, value: Any) -> None:
+    gathers.scatter(array.shifted(offset), pattern, at, lifted(builder, value, array.dtype))
 
 
 @_function("lookup", lambda table, byte: TileType(table.element, byte.form))
-def _lookup(_: ir.IRBuilder, table: memory.Array, byte: Tile) -> Tile:
-    return memory.lookup(table, byte)
+def _lookup(_: ir.IRBuilder, table: Array, byte: Tile) -> Tile:
+    return gathers.lookup(table, byte)

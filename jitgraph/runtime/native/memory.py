@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +10,9 @@ from llvmlite import ir
 
 from jitgraph.ops.lanes import Lanes, call_intrinsic, element_type, splat
 from jitgraph.runtime import machine
-from jitgraph.runtime.native.tiles import (
-    I32,
-    I64,
-    Form,
-    Pattern,
-    Tile,
-    arranged,
-    broadcast,
-    constants,
-    offsets,
-    shuffle,
-)
+from jitgraph.runtime.native.tiles import I32, I64, Pattern, Tile, arranged, constants, joined, reinterpreted, shuffle, split
 
-BYTE = np.dtype(np.uint8)
+BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int32)
 
 
 class Array(NamedTuple):
@@ -43,6 +33,16 @@ class Array(NamedTuple):
 
     def read(self, count: int) -> Lanes:
         return Lanes(self.builder, self.builder.load(self.vector_pointer(count), align=1), self.stored)
+
+    def read_part(self, count: int, size: int) -> Lanes:
+        """`count` elements at the start of a vector of `size`."""
+        if count == size or not machine.has("avx512bw"):
+            return shuffle([self.read(count)], [min(lane, count - 1) for lane in range(size)])
+        vector = ir.VectorType(element_type(self.stored), size)
+        mask = constants([lane < count for lane in range(size)], ir.IntType(1))
+        name, zeros = f"llvm.masked.load.v{size}{vector.element.intrinsic_name}.p0", ir.Constant(vector, None)
+        value = call_intrinsic(self.builder, name, vector, self.vector_pointer(size), I32(1), mask, zeros)
+        return Lanes(self.builder, value, self.stored)
 
     def decoded(self, tile: Tile) -> Tile:
         return tile.map(lambda lanes: lanes.convert(self.dtype)) if self.dtype != self.stored else tile
@@ -65,55 +65,75 @@ def load(array: Array, pattern: Pattern) -> Tile:
     return array.decoded(arranged(chunks, places, pattern.form))
 
 
-def store(array: Array, pattern: Pattern, value: Tile) -> None:
+def load_widened(array: Array, pattern: Pattern) -> Tile:
+    """Bytes as int32. One shuffle both picks a register's worth and puts zeros between them."""
+    lanes, size = machine.vector_bytes() // 4, machine.shuffle_bytes(1)
+    if pattern.lanes < lanes or pattern.interleaved:
+        return load(array, pattern).map(lambda part: part.convert(np.int32))
+    group, planes = pattern._replace(lanes=lanes).offsets, []
+    low, span = min(group), max(group) - min(group) + 1
+    size = size if size == 64 else _chunk(BYTE, span)
+    starts = [max(min(start, span - size), 0) for start in range(0, span, size)]
+    for first in range(0, pattern.lanes, lanes):
+        here = array.shifted(low + first * pattern.stride)
+        chunks = [here.shifted(start).read_part(min(span, size), size) for start in starts]
+        places = []
+        for quad in range(0, len(group), 4):  # four lanes share 16 bytes, which AVX2 fills best from one source
+            wanted = [offset - low for offset in group[quad : quad + 4]]
+            whole = [n for n, start in enumerate(starts) if start <= min(wanted) and max(wanted) < start + size]
+            for place in wanted:
+                chunk = whole[0] if whole else place // size
+                places += [chunk * size + place - starts[chunk]] + [len(chunks) * size] * 3
+        sources = [*chunks, chunks[0].like(0)]
+        planes.append([shuffle(sources, places[k : k + 4 * lanes]) for k in range(0, len(places), 4 * lanes)])
+    return Tile([joined([reinterpreted(p, np.dtype(np.int32)) for p in plane]) for plane in zip(*planes)], pattern.form)
+
+
+def store(array: Array, pattern: Pattern, value: Tile, streams: ir.Value | None = None) -> None:
     builder, wanted = array.builder, pattern.offsets
     value = value.map(lambda lanes: lanes.convert(array.stored))
     source = {offset: value.form.place(*element) for offset, element in zip(wanted, pattern.form.elements)}
     low, span = min(wanted), max(wanted) - min(wanted) + 1
     size = pattern.lanes if wanted == list(range(low, low + span)) else _chunk(array.stored, span)
+    chunks = {}
     for start in range(0, span, size):
-        start = low + min(start, span - size)
-        run = range(start, start + size)
+        run = range(low + min(start, span - size), low + min(start + size, span))
         if known := [source[offset] for offset in run if offset in source]:
-            chunk = shuffle(value.parts, [source.get(offset, known[0]) for offset in run])
-            pointer = array.shifted(start).vector_pointer(size)
-            if len(known) == size:
+            chunks[run] = shuffle(value.parts, [source.get(offset, known[0]) for offset in run])
+
+    def write() -> None:
+        for run, chunk in chunks.items():
+            pointer, mask = array.shifted(run.start).vector_pointer(size), [offset in source for offset in run]
+            if all(mask):
                 builder.store(chunk.value, pointer, align=1)
             else:
-                mask = constants(builder, [offset in source for offset in run], ir.IntType(1))
-                name = f"llvm.masked.store.{chunk.suffix}.p0"
-                call_intrinsic(builder, name, ir.VoidType(), chunk.value, pointer, I32(1), mask)
+                arguments = chunk.value, pointer, I32(1), constants(mask, ir.IntType(1))
+                call_intrinsic(builder, f"llvm.masked.store.{chunk.suffix}.p0", ir.VoidType(), *arguments)
+
+    is_whole = len(source) == span and span % size == 0 and size * array.stored.itemsize >= 16
+    if streams and is_whole and machine.has("avx2"):
+        _stream(array.shifted(low), list(chunks.values()), streams, write)
+    else:
+        write()
 
 
-def _each(lanes: Lanes) -> list[ir.Value]:
-    return [lanes.builder.extract_element(lanes.value, I32(lane)) for lane in range(lanes.count)]
+def misalignment(array: Array, pattern: Pattern, streams: ir.Value) -> ir.Value:
+    """The elements by which a pointer is past the alignment that streaming needs, or 0 if it is not wanted."""
+    builder, size = array.builder, array.stored.itemsize
+    excess = builder.and_(builder.ptrtoint(array.pointer, I64), I64(min(pattern.lanes * size, 64) - 1))
+    return builder.mul(builder.udiv(excess, I64(size)), streams)
 
 
-def _with_pattern(pattern: Pattern, index: Tile) -> Tile:
-    return index.map(Lanes.__add__, offsets(index.parts[0].builder, pattern, index.dtype))
-
-
-def gather(array: Array, pattern: Pattern, index: Tile, remaining: ir.Value) -> Tile:
-    """Read at `index` plus the pattern. The buffer has `remaining` elements from this pointer on."""
-    builder, index = array.builder, _with_pattern(pattern, index)
-
-    def gathered(lanes: Lanes) -> Lanes:
-        vector = ir.Constant(ir.VectorType(element_type(array.stored), lanes.count), None)
-        for lane, offset in enumerate(_each(lanes)):
-            vector = builder.insert_element(vector, builder.load(array.shifted(offset).pointer, align=1), I32(lane))
-        return Lanes(builder, vector, array.stored)
-
-    return array.decoded(index.map(gathered))
-
-
-def scatter(array: Array, pattern: Pattern, index: Tile, value: Tile) -> None:
-    index = _with_pattern(pattern, index)
-    value = value.to(index.form).map(lambda lanes: lanes.convert(array.stored))
-    for places, part in zip(index.parts, value.parts):
-        for offset, element in zip(_each(places), _each(part)):
-            array.builder.store(element, array.shifted(offset).pointer, align=1)
-
-
-def lookup(table: Array, byte: Tile) -> Tile:
-    """`table[byte]`, for a table of at least 256 elements."""
-    return gather(table, Pattern(), byte.map(lambda lanes: lanes.convert(np.int32)), I64(256))
+def _stream(array: Array, chunks: list[Lanes], streams: ir.Value, otherwise: Callable[[], None]) -> None:
+    """Store past the cache if that is wanted and the address allows. LLVM would merge its own such store with the other."""
+    builder, size = array.builder, min(chunks[0].count * array.stored.itemsize, machine.vector_bytes())
+    address = builder.ptrtoint(array.pointer, I64)
+    mask = builder.select(builder.icmp_signed("!=", streams, I64(0)), I64(size - 1), I64(-1))
+    with builder.if_else(builder.icmp_signed("==", builder.and_(address, mask), I64(0)), likely=False) as (past, usual):
+        with past:
+            registers = [part for chunk in chunks for part in split(reinterpreted(chunk, _WORD), size // 4)]
+            for number, register in enumerate(registers):
+                signature = ir.FunctionType(ir.VoidType(), [I64, register.value.type])
+                builder.asm(signature, f"vmovntps $1, {number * size}($0)", "r,v", [address, register.value], True)
+        with usual:
+            otherwise()

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from jitgraph.ops.lanes import Lanes
+from jitgraph.ops.lanes import Lanes, element_type
+from jitgraph.runtime import machine
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
@@ -65,6 +66,13 @@ class Tile(NamedTuple):
     def to(self, form: Form) -> Tile:
         if form == self.form:
             return self
+        channels, lanes, interleaved = self.form
+        is_large = channels * lanes * self.dtype.itemsize > 4 * machine.vector_bytes()
+        if interleaved and form == (channels, lanes, False) and channels % 2 == 0 and is_large:
+            # A transposition takes n log n shuffles in rounds of even and odd channels, and n squared at once.
+            pairs, half = list(zip(self.parts[::2], self.parts[1::2])), Form(channels // 2, lanes, True)
+            halves = [Tile([shuffle(pair, range(odd, 2 * lanes, 2)) for pair in pairs], half).planar() for odd in (0, 1)]
+            return Tile([part for both in zip(halves[0].parts, halves[1].parts) for part in both], form)
         return arranged(self.parts, [self.form.place(*element) for element in form.elements], form)
 
     def planar(self) -> Tile:
@@ -75,7 +83,7 @@ class Tile(NamedTuple):
         return Tile([rule(*parts) for parts in zip(*[tile.to(form).parts for tile in (self, *others)])], form)
 
 
-def constants(builder: ir.IRBuilder, values: Sequence[int], element: ir.Type = I32) -> ir.Constant:
+def constants(values: Sequence[int], element: ir.Type = I32) -> ir.Constant:
     return ir.Constant(ir.VectorType(element, len(values)), list(values))
 
 
@@ -89,9 +97,24 @@ def shuffle(vectors: Sequence[Lanes], places: Sequence[int]) -> Lanes:
         return model.holding(values[0])
     while len(values) > 2:
         values += values[-1:] * (len(values) % 2)
-        joined = constants(builder, range(2 * values[0].type.count))
+        joined = constants(range(2 * values[0].type.count))
         values = [builder.shuffle_vector(a, b, joined) for a, b in zip(values[::2], values[1::2])]
-    return model.holding(builder.shuffle_vector(values[0], values[-1], constants(builder, places)))
+    return model.holding(builder.shuffle_vector(values[0], values[-1], constants(places)))
+
+
+def joined(vectors: Sequence[Lanes]) -> Lanes:
+    """The vectors end to end, with the last repeated up to a power of two."""
+    count = vectors[0].count * len(vectors)
+    return shuffle(vectors, [min(place, count - 1) for place in range(1 << (count - 1).bit_length())])
+
+
+def split(vector: Lanes, count: int) -> list[Lanes]:
+    return [shuffle([vector], range(start, start + count)) for start in range(0, vector.count, count)]
+
+
+def reinterpreted(lanes: Lanes, dtype: np.dtype) -> Lanes:
+    vector = ir.VectorType(element_type(dtype), lanes.count * lanes.dtype.itemsize // dtype.itemsize)
+    return lanes.holding(lanes.builder.bitcast(lanes.value, vector), dtype)
 
 
 def arranged(vectors: Sequence[Lanes], places: Sequence[int], form: Form) -> Tile:
@@ -104,7 +127,7 @@ def arranged(vectors: Sequence[Lanes], places: Sequence[int], form: Form) -> Til
 def offsets(builder: ir.IRBuilder, pattern: Pattern, dtype: np.dtype) -> Tile:
     values, element, lanes = pattern.offsets, ir.IntType(8 * dtype.itemsize), pattern.lanes
     runs = [values[start : start + lanes] for start in range(0, len(values), lanes)]
-    return Tile([Lanes(builder, constants(builder, run, element), dtype) for run in runs], pattern.form)
+    return Tile([Lanes(builder, constants(run, element), dtype) for run in runs], pattern.form)
 
 
 def fold(rule: Callable[[Lanes, Lanes], Lanes], tile: Tile) -> Tile:

@@ -1,0 +1,182 @@
+"""Loads and stores, as a scalar offset, a constant pattern, and where that is not enough a tile of indices.
+
+    image[y, x + 1, c]      ->      row0 = pitch0 * y
+                                    load(source0, row0 + 3 * x + 3, Pattern(lanes=16, stride=3, channels=(0, 1, 2)))
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from jitgraph.compiler import index as indices
+from jitgraph.compiler import tuning
+from jitgraph.compiler.expressions import Code, Expressions, call, total
+from jitgraph.compiler.index import Atom, Index, Lookup
+from jitgraph.compiler.loops import Access, Buffer
+from jitgraph.compiler.vectorise import Address, layout_of
+from jitgraph.ir import nodes
+
+_WORD = 4
+
+
+class _Piece(NamedTuple):
+    """Neighbouring channels of an access, which one call reads or writes."""
+
+    channels: range
+    offset: Code
+    pattern: str
+    pitch: str = ""
+    """The distance between lanes, if it is too far to be part of the pattern."""
+    scattered: Code | None = None
+
+
+class Statements(Expressions):
+    def _array(self, buffer: Buffer, stem: str) -> str:
+        layout = layout_of(buffer, self.layouts)
+        if layout.ring:
+            return self.signature.ring(buffer, layout.size)
+        return self.signature.array(buffer, "table" if isinstance(buffer.node, nodes.Constant) else stem)
+
+    def load(self, access: Access, is_widened: bool = False) -> Code:
+        """If `is_widened`, every reader converts the value to 32 bits or more, which a shuffle can do in passing."""
+        address = self.nest.addresses[access]
+        buffer, size = address.buffer, layout_of(address.buffer, self.layouts).size
+        array = self._array(buffer, "source")
+        match address.flat:
+            case Index(((Lookup(term=byte), 1),), 0) if byte.dtype == np.uint8 and size >= 256:
+                return call("lookup", array, self.value(byte))
+        parts = []
+        for _, offset, pattern, pitch, scattered in self._pieces(address):
+            if scattered:
+                # A gather of whole words must know where the buffer ends, and so cannot serve a tiny one.
+                end = [self.signature.integer("size", size, (buffer, "size"))] if size >= _WORD else []
+                function = "gather_near" if end and self._follows_table(address) else "gather"
+                parts.append(call(function, array, offset, pattern, scattered, *end))
+            elif pitch:
+                parts.append(call("load_across", array, offset, pattern, pitch))
+            else:
+                widens = is_widened and buffer.dtype == np.uint8 and self._stride(address) not in (0, 1)
+                parts.append(call("load_widened" if widens else "load", array, offset, pattern))
+        code = parts[0] if len(parts) == 1 else call("stack", *map(self.bind, parts))
+        if len(parts) > 1 and self.nest.interleaved:
+            code = call("interleave", code)
+        return code._replace(variables=code.variables | self._variables(address.flat))
+
+    def store(self, access: Access, value: Code, overlap: str = "") -> list[str]:
+        """Given an `overlap`, that many lanes keep what they hold."""
+        address = self.nest.addresses[access]
+        array, pieces = self._array(address.buffer, "result"), self._pieces(address)
+        lines = []
+        if overlap:
+            value = call("unrepeated", value, overlap, self.load(access), self.whole_tile)
+        if len(pieces) > 1:
+            lines.append(f"{(name := self.signature.fresh('v'))} = spread({value.text}, {self.whole_tile})")
+        for channels, offset, pattern, pitch, scattered in pieces:
+            part = f"pick({name}, {channels.start}, {len(channels)})" if len(pieces) > 1 else value
+            if pitch:
+                ramp = self.signature.pattern(self.nest.lanes, 1, (0,), False)
+                scattered = Code(f"{pitch} * offsets({ramp}, {self.index_type})")
+            if scattered:
+                lines.append(call("scatter", array, offset, pattern, scattered, part).text)
+            else:
+                streams = [self.streams(address.buffer)] if self._may_stream(address) else []
+                lines.append(call("store", array, offset, pattern, part, *streams).text)
+        return lines
+
+    def _may_stream(self, address: Address) -> bool:
+        """Whether a store could bypass the cache: it fills vectors of a result that the kernel does not read."""
+        is_result = address.buffer.strides is not None and not isinstance(address.buffer.node, nodes.Input)
+        is_wide = self.nest.lanes >= tuning.SHORT_AXIS // 2 and self.lane not in self.nest.loop.reducing
+        return is_result and is_wide and 0 < self._stride(address) <= tuning.CHANNELS
+
+    def streams(self, buffer: Buffer) -> str:
+        is_large = buffer.node.size * buffer.dtype.itemsize >= tuning.STREAMED_BYTES
+        return self.signature.integer("streams", is_large and buffer not in self.nest.reread, (buffer, "streams"))
+
+    def skew(self, access: Access) -> Code | None:
+        """How many lanes early a row must start for its stores to be aligned, as streaming stores have to be."""
+        address = self.nest.addresses[access]
+        if not self._may_stream(address) or self._stride(address) != 1:
+            return None
+        assert self.lane
+        first = self._pieces(address, along=False)[0]
+        array = self._array(address.buffer, "result")
+        return call("misalignment", array, first.offset, first.pattern, self.streams(address.buffer))
+
+    def _stride(self, address: Address) -> int:
+        return next((coefficient for atom, coefficient in address.flat.terms if atom is self.lane), 0)
+
+    def _follows_table(self, address: Address) -> bool:
+        """Whether the lanes' indices are the same in every row, as when resampling, and so likely to be close."""
+        across = [atom for atom, _ in address.flat.terms if self.lane in self._variables(indices.of(atom))]
+        loop = self.nest.loop
+        return len(across) == 1 and bool(loop.outer) and self._variables(indices.of(across[0])).isdisjoint(loop.outer)
+
+    def _variables(self, index: Index) -> frozenset[indices.Variable]:
+        """What an index depends on now that loops have merged, which lookups do not record."""
+        found = [self.value(a.term).variables if isinstance(a, Lookup) else a.variables for a, _ in index.terms]
+        return frozenset().union(*found)
+
+    def _pieces(self, address: Address, along: bool = True) -> list[_Piece]:
+        buffer, stride = address.buffer, self._stride(address)
+        scalar, static, scattered = [], [], []
+        for atom, coefficient in address.flat.terms:
+            variables = self._variables(indices.of(atom))
+            if not variables & self.in_tile:
+                scalar.append((atom, coefficient))
+            elif variables <= self.channels and not indices.of(atom).lookups:
+                static.append((atom, coefficient))
+            elif atom is not self.lane:
+                scattered.append(self.scaled(atom, coefficient, (buffer, atom, coefficient)))
+        pitch, is_far = "", abs(stride) > tuning.SHORT_AXIS
+        if is_far and scattered:
+            scattered.append(self.scaled(self.lane, stride, (buffer, stride)))  # type: ignore[arg-type]
+            stride, is_far = 0, False
+        factor = self.signature.integer("pitch", stride, (buffer, stride)) if is_far else str(stride)
+        lane = [Code(f"{factor} * {self.names[self.lane]}".removeprefix("1 * "), self.lane.variables)] if self.lane else []
+        if is_far and self.nest.lanes > 1:
+            pitch = factor
+        offsets = [int(indices.evaluate(Index(tuple(static)), v)) for v in self.nest.channel_values] if static else [0]
+        spread = self.bind(total(scattered), "index") if scattered else None
+        groups = _neighbours(offsets)
+        pieces = []
+        for group in groups:
+            least = min(offsets[group.start : group.stop])
+            row = (address.row, group.start) if len(groups) > 1 else address.row
+            base, delta = self._base(address, scalar, address.flat.offset + least, row)
+            parts = [base] * (base.text != "0") + lane * bool(stride and along) + [Code(str(delta))] * bool(delta)
+            channels = tuple([offsets[k] - least for k in group])
+            lanes, interleaved = self.nest.lanes if stride else 1, self.nest.interleaved and len(groups) == 1
+            pattern = self.signature.pattern(lanes, 0 if is_far else stride, channels, interleaved)
+            own = spread
+            if spread and len(groups) > 1 and spread.variables & self.channels:
+                own = call("pick", spread, str(group.start), str(len(group)))
+            pieces.append(_Piece(group, total(parts), pattern, pitch, own))
+        return pieces
+
+    def _base(self, address: Address, terms: list[tuple[Atom, int]], offset: int, row: Hashable) -> tuple[Code, int]:
+        """Where a row starts, and how far from there `offset` is. Nearby taps share a base, and so a register."""
+        reach = tuning.NEAR if self.target.bakes_offsets else 0
+        bases = self.bases.setdefault((address.buffer, tuple(terms), row), [])
+        for start, base in bases:
+            if abs(offset - start) <= reach:
+                return base, offset - start
+        is_baked = 0 <= offset <= reach and reach and row == address.row and not any(address.row)
+        parts = [self.scaled(atom, coefficient, (address.buffer, coefficient)) for atom, coefficient in terms]
+        parts += [] if is_baked else [Code(self.signature.integer("start", offset))]
+        bases.append((0 if is_baked else offset, self.bind(total(parts), "row")))
+        return bases[-1][1], offset - bases[-1][0]
+
+
+def _neighbours(offsets: list[int]) -> list[range]:
+    """Runs of channels that lie close together."""
+    if max(offsets) - min(offsets) <= tuning.NEAR:
+        return [range(len(offsets))]
+    starts = [0]
+    for channel, offset in enumerate(offsets):
+        if abs(offset - offsets[starts[-1]]) > tuning.CHANNELS:
+            starts.append(channel)
+    return [range(start, stop) for start, stop in zip(starts, [*starts[1:], len(offsets)])]
