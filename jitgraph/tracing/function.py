@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-import inspect
 import itertools
 import operator
 import sys
@@ -18,12 +17,13 @@ import numpy as np
 
 from jitgraph.ir import Node
 from jitgraph.runtime import Backend, Planner, ResultMismatch, RunFailed
+from jitgraph.tracing.bound import Bound
 from jitgraph.tracing.context import TraceError, active
 from jitgraph.tracing.explanation import Explanation
 from jitgraph.tracing.guards import MISS, Guards, Plan
 from jitgraph.tracing.recording import Recording, call_sealed
-from jitgraph.tracing.seal import BoundInlined, Inlined
-from jitgraph.tracing.signature import TensorSpec
+from jitgraph.tracing.seal import Inlined
+from jitgraph.tracing.signature import Arguments, TensorSpec, conforming
 from jitgraph.tracing.state import transact
 from jitgraph.tracing.trace import Trace
 from jitgraph.tracing.tracer import Buffer, Tracer, leaves
@@ -31,7 +31,6 @@ from jitgraph.tracing.tracer import Buffer, Tracer, leaves
 P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R")
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 SIGNATURES = 256  # that a function keeps plans for
 VARIANTS = 16  # plans for one signature, which differ in what the function read besides its arguments
@@ -82,30 +81,6 @@ def _scalar_key(value: Any) -> Any:
     return value if type(value) in (int, float, str, bool) and value == value else type(value)
 
 
-def _conforming(function: Callable[..., Any], specs: Sequence[TensorSpec]) -> Callable[..., Arguments]:
-    """What converts the arguments that an `input_signature` describes."""
-    if isinstance(specs, TensorSpec) or not all(isinstance(spec, TensorSpec) for spec in specs):
-        raise TypeError(f"input_signature must be a list of TensorSpec, not {specs!r}")
-    parameters = inspect.signature(function).parameters.values()
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    first = int(names[:1] in (["self"], ["cls"]))
-    if first + len(specs) > len(names) and not any(p.kind is p.VAR_POSITIONAL for p in parameters):
-        raise TypeError(f"input_signature has {len(specs)} entries, but the function takes {len(names) - first}")
-    names += [str(position) for position in range(len(names), first + len(specs))]
-    places = [(position, names[position], spec) for position, spec in enumerate(specs, first)]
-
-    def conform(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
-        converted = list(args)
-        for position, name, spec in places:
-            if position < len(args):
-                converted[position] = spec.convert(args[position], f"argument {name}")
-            elif name in kwargs:
-                kwargs = {**kwargs, name: spec.convert(kwargs[name], f"argument {name}")}
-        return tuple(converted), kwargs
-
-    return conform
-
-
 def _all_leaves(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
     values = list(leaves((*args, *kwargs.values())))
     return values + [leaf for value in values if type(value) is dict for leaf in leaves(tuple(value.values()))]
@@ -131,7 +106,7 @@ class Function(Inlined, Generic[P, R]):
         functools.update_wrapper(self, fn, updated=("__dict__",) if type(fn) is types.FunctionType else ())
         self.backend, self.strict, self.input_signature = backend, strict, input_signature
         self._planner = Planner(backend)
-        self._conform = None if input_signature is None else _conforming(fn, input_signature)
+        self._conform = None if input_signature is None else conforming(fn, input_signature)
         self._latest: Plan = _no_plan
         self._plans: collections.OrderedDict[Any, tuple[Plan, ...]] = collections.OrderedDict()
         self._abandoned = 0
@@ -300,48 +275,6 @@ class Function(Inlined, Generic[P, R]):
         is_named = type(self.__wrapped__) is types.FunctionType and _named(self.__module__, self.__qualname__) is self
         options = {"backend": self.backend, "strict": self.strict, "input_signature": self.input_signature}
         return _restore, (type(self), self._original if is_named else self.__wrapped__, options)
-
-
-class Bound(BoundInlined, Generic[P, R]):
-    """A decorated method of one object. Unlike Python's bound methods, it passes the object on to `explain` too."""
-
-    __slots__ = ()
-
-    def __init__(self, function: Function[..., R], instance: Any) -> None:
-        self.__func__, self.__self__ = function, instance
-
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.__func__(self.__self__, *args, **kwargs)
-
-    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
-        return self.__func__.explain(self.__self__, *args, **kwargs)
-
-    def trace(self, /, *args: Any, **kwargs: Any) -> Graph:
-        return self.__func__.trace(self.__self__, *args, **kwargs)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._method, name)
-
-    @property
-    def _method(self) -> types.MethodType:
-        return types.MethodType(self.__func__, self.__self__)
-
-    @property
-    def __doc__(self) -> str | None:  # type: ignore[override]
-        return self.__func__.__doc__
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self._method)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Bound) and self._method == other._method
-
-    def __hash__(self) -> int:
-        return hash(self._method)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Bound, (self.__func__, self.__self__)
 
 
 def _named(module: str, qualname: str) -> Any:

@@ -14,7 +14,7 @@ from jitgraph.tracing.context import Unsupported, abandon, active, current
 from jitgraph.tracing.dispatch import call
 from jitgraph.tracing.functions import elementwise, indexing
 from jitgraph.tracing.handover import hand_over
-from jitgraph.tracing.tracer import Tracer, lift, rank
+from jitgraph.tracing.tracer import Exposure, Tracer, lift, rank
 from jitgraph.tracing.views import Layout
 
 ARITHMETIC = {
@@ -89,6 +89,17 @@ def _needing_data(function: Callable[..., Any], reason: str) -> Callable[..., An
     return method
 
 
+def _as_number(function: Callable[[Any], Any], reason: str) -> Callable[..., Any]:
+    convert = _needing_data(function, reason)
+
+    def method(self: Tracer) -> Any:
+        if self.ndim and self.size != 1:  # NumPy tries these conversions first, and expects the error
+            raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
+        return convert(self)
+
+    return method
+
+
 class Flags:
     """The part of `ndarray.flags` that can be known."""
 
@@ -151,10 +162,10 @@ def _reinterpreted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
 class _ArrayMethods:
     __hash__: Any = _needing_data(hash, "a traced number is used as a key")
     __bool__ = _needing_data(bool, "a branch depends on the data")
-    __int__ = _needing_data(int, "a traced number is converted to a Python int")
-    __index__ = _needing_data(operator.index, "a traced number is used as a size or a position")
-    __float__ = _needing_data(float, "a traced number is converted to a Python float")
-    __complex__ = _needing_data(complex, "a traced number is converted to a Python complex")
+    __int__ = _as_number(int, "a traced number is converted to a Python int")
+    __index__ = _as_number(operator.index, "a traced number is used as a size or a position")
+    __float__ = _as_number(float, "a traced number is converted to a Python float")
+    __complex__ = _as_number(complex, "a traced number is converted to a Python complex")
     __floor__ = _needing_data(math.floor, "a traced number is converted to a Python int")
     __ceil__ = _needing_data(math.ceil, "a traced number is converted to a Python int")
     __trunc__ = _needing_data(math.trunc, "a traced number is converted to a Python int")
@@ -188,10 +199,12 @@ class _ArrayMethods:
         return call(function, *args, **kwargs)
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        data = lift(self).concrete("an array reaches NumPy by a way that cannot be traced")
-        if not (copy or self.is_scalar):  # whoever asked may keep the data, and would miss a later write
-            current().exposed.append(Tracer(self.node).may_alias(self))
-        return np.array(data, dtype, copy=copy)
+        source = lift(self) if dtype is None else lift(self).astype(dtype, copy=False)
+        data = source.concrete("an array reaches NumPy by a way that cannot be traced")
+        if copy:
+            return data.copy()
+        current().exposed[id(data)] = Exposure(data, source, Tracer(source.node).may_alias(source))
+        return data
 
     def __getattr__(self, name: str) -> Any:
         if name in Tracer.__slots__ or name.startswith("__array_") or not hasattr(self.__class__, name):

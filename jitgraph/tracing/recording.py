@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar
 
 from jitgraph.ir import Node, nodes, prune
 from jitgraph.runtime import Executable, Planner, counters
@@ -15,7 +15,6 @@ from jitgraph.tracing.context import Abandoned, Cause, TraceError, abandon, curr
 from jitgraph.tracing.guards import Plan, as_tuple
 from jitgraph.tracing.results import Results
 from jitgraph.tracing.seal import Seal
-from jitgraph.tracing.seal.callables import QUIET
 from jitgraph.tracing.state import State, snapshot, stage, transact
 from jitgraph.tracing.trace import Trace
 
@@ -23,10 +22,6 @@ Outcome = Literal["whole", "broken", "plain"]
 
 LARGEST_PINNED = 4096  # bytes of a captured array, up to which comparing it on each call is cheaper than a break
 _IDLE = (nodes.Input, nodes.Constant, nodes.Full, nodes.Call, nodes.Result, *nodes.VIEWS)
-
-
-def _errors_are_quiet() -> bool:
-    return QUIET.issuperset(np.geterr().values())
 
 
 def _can_store(target: np.ndarray, *others: np.ndarray) -> bool:
@@ -99,24 +94,20 @@ class Recording:
                 self.error = trace.error or error
             if trace.abandoned is not self.cause or self.error:
                 self.outcome, self.cause = "plain", trace.abandoned or Cause.of(trace.error or error)
-            if self.cause and self.cause.line == 0 and hasattr(self.function, "__code__"):
-                code = self.function.__code__
-                self.cause = Cause(self.cause.reason, code.co_filename, code.co_firstlineno)
+        if self.cause and self.cause.line == 0 and (code := getattr(inspect.unwrap(self.function), "__code__", None)):
+            self.cause = Cause(self.cause.reason, code.co_filename, code.co_firstlineno)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         seal, guards = self.seal, self.seal.guards
-        settings, quiet = guards.constant(_extobj_contextvar.get), guards.constant(_errors_are_quiet)
-        is_quiet = _errors_are_quiet()
-        guards.require(f"{settings}() is {guards.constant(_extobj_contextvar.get())} or {quiet}() is {is_quiet}")
         with seal.closed():
-            if not is_quiet:
-                abandon("NumPy is set to raise or report floating-point errors")
             guards.require(f"tuple(kwargs) == {guards.constant(tuple(kwargs))}" if kwargs else "not kwargs")
             args = tuple(map(seal.admit, args, guards.unpack("args", len(args))))
             if kwargs:
                 paths = guards.unpack("kwargs.values()", len(kwargs))
                 kwargs = dict(zip(kwargs, map(seal.admit, kwargs.values(), paths)))
             self._arguments = set(seal.arrays)
+            if not seal.settings.are_quiet:
+                abandon("NumPy is set to raise or report floating-point errors")
             self.results = Results(seal, seal.admit_constant(self.function)(*args, **kwargs))
             self._guard_writes()
         seal.guard_distinctness()

@@ -44,6 +44,8 @@ class Results:
     def _name(self, value: Any) -> str:
         if is_value(value):
             return self._guards.constant(value)
+        if id(value) in self._seal.trace.exposed:
+            value = lift(value)
         if id(value) in self._seal.origins:
             return self._seal.origins[id(value)][1]
         if id(value) not in self._names:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy as np
 from jitgraph.tracing.context import active
 from jitgraph.tracing.functions.elementwise import require
 from jitgraph.tracing.tracer import NUMERIC, is_traced, leaves, lift
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 def as_dtype(dtype: Any) -> np.dtype:
@@ -34,7 +37,7 @@ def convert(value: Any, dtype: Any, name: str) -> Any:
     if array.dtype.kind not in NUMERIC or (array.dtype.kind == "c" and dtype.kind != "c"):
         given = f"an array of {array.dtype}" if isinstance(value, np.ndarray) else f"this {type(value).__name__}"
         raise TypeError(f"{name} must hold numbers of type {dtype}, and {given} does not")
-    if np.ma.is_masked(value) if type(value).__module__.startswith("numpy.ma") else False:
+    if type(value).__module__.startswith("numpy.ma") and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked elements, which would be lost; call .filled() on it first")
     if np.can_cast(array.dtype, dtype):
         return array.astype(dtype, copy=False)
@@ -78,3 +81,27 @@ class TensorSpec:
         ):
             raise ValueError(f"{name} must have shape {list(self.shape)}, not {list(array.shape)}")
         return array
+
+
+def conforming(function: Callable[..., Any], specs: Sequence[TensorSpec]) -> Callable[..., Arguments]:
+    """What converts the arguments that an `input_signature` describes."""
+    if isinstance(specs, TensorSpec) or not all(isinstance(spec, TensorSpec) for spec in specs):
+        raise TypeError(f"input_signature must be a list of TensorSpec, not {specs!r}")
+    parameters = inspect.signature(function).parameters.values()
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    first = int(names[:1] in (["self"], ["cls"]))
+    if first + len(specs) > len(names) and not any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        raise TypeError(f"input_signature has {len(specs)} entries, but the function takes {len(names) - first}")
+    names += [str(position) for position in range(len(names), first + len(specs))]
+    places = [(position, names[position], spec) for position, spec in enumerate(specs, first)]
+
+    def conform(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        converted = list(args)
+        for position, name, spec in places:
+            if position < len(args):
+                converted[position] = spec.convert(args[position], f"argument {name}")
+            elif name in kwargs:
+                kwargs = {**kwargs, name: spec.convert(kwargs[name], f"argument {name}")}
+        return tuple(converted), kwargs
+
+    return conform

@@ -7,6 +7,7 @@ use of any variable to its end, so no update is lost. Its writes stay private un
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 import operator
 import os
@@ -63,7 +64,7 @@ def transact(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str
         _transaction.pending = outer
         if outer is None and _transaction.lock is not None:
             lock, _transaction.lock = _transaction.lock, None
-            if lock._is_owned():
+            with contextlib.suppress(RuntimeError):  # an interrupt came while this thread waited for it
                 lock.release()
 
 
@@ -77,7 +78,7 @@ def _pending() -> dict[State, np.ndarray]:
 
 def snapshot(states: Sequence[State]) -> tuple[np.ndarray, ...]:
     """The values of `states` at one moment."""
-    return tuple([state.value for state in states]) if in_call() else tuple(map(_committed, states))
+    return tuple([state.stored() for state in states]) if in_call() else tuple(map(_committed, states))
 
 
 def stage(states: Sequence[State], values: Sequence[np.ndarray]) -> None:
@@ -107,7 +108,10 @@ class State:
         self._value, self._label = array, name
 
     @property
-    def value(self) -> np.ndarray:
+    def value(self) -> Any:
+        return State.read_value(self)
+
+    def stored(self) -> np.ndarray:
         """The read-only array that it holds, as this thread's call sees it."""
         return _pending().get(self, self._value) if in_call() else self._value
 
@@ -126,7 +130,7 @@ class State:
     def read_value(self) -> Any:
         """The present value, read-only. Later writes to the variable do not change it."""
         if active.trace is None:
-            return self.value
+            return self.stored()
         tracer = Tracer(active.trace.read_state(self))
         tracer.is_writeable = False
         return tracer

@@ -18,7 +18,7 @@ from jitgraph.ir import Node, build, nodes
 from jitgraph.ops import OPS
 from jitgraph.runtime import Executable, Planner, ResultMismatch, RunFailed
 from jitgraph.tracing.context import Abandoned, Cause, TraceError, active
-from jitgraph.tracing.tracer import LARGEST_CONSTANT, Buffer, Tracer
+from jitgraph.tracing.tracer import LARGEST_CONSTANT, Buffer, Exposure, Tracer
 
 if TYPE_CHECKING:
     from jitgraph.tracing.state import State
@@ -63,7 +63,8 @@ class Trace:
         """The inputs that the code wrote to, or asked whether it could."""
         self.witnesses: list[Node] = []
         """Results of NumPy whose shape might depend on the data. A plan must compute them to find that out."""
-        self.exposed: list[Tracer] = []
+        self.exposed: dict[int, Exposure] = {}
+        """By the id of the data."""
         self.trusts_shapes = True
         self.executables: list[Executable] = []
         self.sealed = False
@@ -106,11 +107,19 @@ class Trace:
             return self.input(array.copy()).node
         return build.constant(array)
 
+    def adopt(self, array: np.ndarray) -> None:
+        """Trace a real array that the code made from exposed data. Freezing both keeps the two from drifting apart."""
+        if id(array) not in self.exposed:
+            array.flags.writeable = False
+            tracer = self.input(array) if self._breaks else Tracer(build.constant(array), array.flags.c_contiguous)
+            tracer.is_writeable = False
+            self.exposed[id(array)] = Exposure(array, tracer, tracer)
+
     def read_state(self, state: State) -> Node:
         if state in self.assigned:
             return self.assigned[state]
         if state not in self.state_inputs:
-            start = self.state_source(state) if self.state_source else self.input(state.value)
+            start = self.state_source(state) if self.state_source else self.input(state.stored())
             self.state_inputs[state] = start.node
         return self.state_inputs[state]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -94,8 +94,7 @@ class Tracer(_Methods):
                 moved = [axis for axis in step.axes if node.shape[axis] != 1]
                 view.in_order &= moved == sorted(moved)
             elif type(step) in views.READ_ONLY:
-                view.is_writeable = False
-                view.in_order &= type(step) is views.Stretched
+                view.is_writeable = view.in_order = False
             node = step.read(node)
         view.buffer, view.steps, view.is_scalar = self.buffer, self.steps + steps, False
         view._node, view._read_from = node, self._read_from
@@ -144,9 +143,20 @@ class Tracer(_Methods):
         return array[()] if self.is_scalar else array
 
 
+class Exposure(NamedTuple):
+    """Real data that NumPy was given for a traced array. Whoever holds it would miss a later write to `source`."""
+
+    data: np.ndarray
+    source: Tracer
+    alias: Tracer
+    """Lives as long as the trace, and so forbids such writes."""
+
+
 def result(node: Node, in_order: bool = True) -> Tracer:
     """What a ufunc or a reduction returns: a scalar in place of a 0-d array."""
-    return Tracer(node, in_order, not node.shape)
+    if node.shape:
+        return Tracer(node, in_order)
+    return Tracer(node if node.dtype.isnative else build.cast(node, node.dtype.newbyteorder()), is_scalar=True)
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -182,6 +192,8 @@ def lift(value: Any, dtype: Any = None) -> Tracer:
             raise ValueError(f"an array cannot be made from parts of shapes {[part.shape for part in parts]}")
         common = np.result_type(*[part.dtype for part in parts]) if dtype is None else dtype
         return Tracer(build.concat([build.reshape(build.cast(part, common), (1, *part.shape)) for part in parts], 0))
+    if id(value) in current().exposed:
+        return current().exposed[id(value)].source
     array = np.asarray(value, None if isinstance(value, np.ndarray) else dtype)
     if array.dtype.kind not in NUMERIC:
         raise Unsupported

@@ -27,7 +27,7 @@ def is_value(value: Any) -> bool:
         from_numpy = value.__module__.startswith("numpy") and issubclass(value, np.generic | np.dtype)
         is_exception = value.__module__ == "builtins" and issubclass(value, BaseException)
         return value in _HARMLESS_CLASSES or from_numpy or is_exception
-    return issubclass(kind, np.number | np.bool_ | np.dtype)
+    return issubclass(kind, np.number | np.bool_ | np.dtype | np._CopyMode)
 
 
 def fingerprint(value: Any) -> Any:

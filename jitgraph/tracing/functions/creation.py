@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jitgraph.ir import Shape, build
-from jitgraph.tracing.context import Unsupported, abandon
+from jitgraph.tracing.context import Unsupported
 from jitgraph.tracing.dispatch import call, implements
 from jitgraph.tracing.functions.elementwise import WEAK, astype, select, stretch
 from jitgraph.tracing.functions.indexing import assigned
@@ -18,15 +18,15 @@ from jitgraph.tracing.functions.shapes import at_least, integers
 from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced, lift, rank
 
 SHORT = LARGEST_CONSTANT // 8
+_COPY_MODES = {np._CopyMode.ALWAYS: True, np._CopyMode.NEVER: False, np._CopyMode.IF_NEEDED: None}
 
 
 @implements(np.array, creates=True)
 def array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: bool = False, ndmin: int = 0
 ) -> Tracer:
+    copy = _COPY_MODES.get(copy, copy)
     source = lift(object, dtype)
-    if type(object) is np.ndarray and not copy:
-        abandon("it converts an array that is not traced")
     converted = astype(source, source.dtype if dtype is None else dtype, order or "K", copy=bool(copy))
     if copy is False and converted is not object:
         raise ValueError("Unable to avoid copy while creating an array as requested.")

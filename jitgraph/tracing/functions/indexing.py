@@ -24,7 +24,7 @@ from jitgraph.tracing.functions.elementwise import (
 )
 from jitgraph.tracing.handover import destination, mutate
 from jitgraph.tracing.selection import Selection, is_lazy, shared_mask
-from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
+from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank, result
 from jitgraph.tracing.views import Reshaped, Sliced, Step
 
 FEW = 4  # known indices, which become slices: channels are usually picked this way
@@ -150,7 +150,7 @@ def getitem(x: Tracer, key: Any) -> Tracer:
     index = parse(lift(x), key)
     view = index.view
     if not index.arrays:
-        return Tracer(view.node, is_scalar=True) if index.is_element and not view.ndim else view
+        return result(view.node) if index.is_element and not view.ndim else view
     if known := _known_positions(index):
         axis, positions = known
         if run := _as_slice(positions):
@@ -167,7 +167,7 @@ def getitem(x: Tracer, key: Any) -> Tracer:
     place = min(arrays) if index.adjacent else 0
     node = gather(view.node, list(arrays), [array.node for array in arrays.values()], place)
     in_order = view.in_order and max(arrays) < len(arrays) and all(array.in_order for array in arrays.values())
-    picked = Tracer(node, in_order, index.is_element and not node.shape)
+    picked = result(node, in_order) if index.is_element else Tracer(node, in_order)
     are_integers = all(array.is_scalar for array in arrays.values())
     return picked.may_alias(view) if are_integers and not picked.is_scalar else picked
 
@@ -279,7 +279,7 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
         wide, length = astype(indices, np.intp), a.shape[axis]
         indices = lift({"clip": np.clip(wide, 0, length - 1), "wrap": wide % length}[mode])
     taken = a[along(axis, indices)]
-    return taken if is_lazy(taken) else Tracer(taken.node, True, not taken.ndim)
+    return taken if is_lazy(taken) else result(taken.node)
 
 
 @implements(np.take_along_axis)

@@ -206,6 +206,39 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Tracer:
     return x
 
 
+@implements(np.lib.stride_tricks.as_strided)
+def as_strided(x: Any, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True) -> Tracer:
+    """Blocks and windows: each new axis must walk along one old axis, and stay inside it."""
+    x = lift(x)
+    shape, strides = x.shape if shape is None else integers(shape), integers(strides or ())
+    if not (layout := x.layout()) or len(strides) != len(shape) or min(shape, default=0) <= 0 or not x.size:
+        abandon("as_strided is applied to memory of unknown layout")
+    walks: list[list[tuple[int, int]]] = [[] for _ in x.shape]  # for each old axis, the (step, new axis) along it
+    for new, (length, stride) in enumerate(zip(shape, strides)):
+        if length > 1 and stride:
+            fits = [(stride // own, old) for old, own in enumerate(layout.strides) if own and stride % own == 0]
+            step, old = min([fit for fit in fits if fit[0] > 0 and x.shape[fit[1]] > 1], default=(0, 0))
+            walks[old].append((step, new))
+    view = x
+    for old, walk in reversed(list(enumerate(walks))):
+        walk.sort(reverse=True)
+        reach = sum(step * (shape[new] - 1) for step, new in walk)
+        if len(walk) > 2 or reach >= x.shape[old] or not all(step for step, _ in walk):
+            abandon("as_strided takes a view that is neither blocks nor windows")
+        view = view[along(old, slice(0, reach + 1, walk[0][0] if len(walk) == 1 else 1))]
+        if len(walk) == 2:
+            (outer, first), (inner, second) = walk
+            if (outer, inner) == (shape[second], 1):
+                view = view.viewed(Reshaped((*view.shape[:old], shape[first], outer, *view.shape[old + 1 :])))
+            else:
+                view = moveaxis(view.viewed(Windowed(old, inner * (shape[second] - 1) + 1)), -1, old + 1)
+                view = view[(*along(old, slice(None, None, outer)), slice(None, None, inner))]
+    order = [new for walk in walks for _, new in walk]
+    view = transpose(view.viewed(Reshaped(tuple([shape[new] for new in order]))), np.argsort(order).tolist())
+    view = view.viewed(Reshaped(tuple([length if new in order else 1 for new, length in enumerate(shape)])))
+    return view if view.shape == shape and writeable else view.viewed(Stretched(shape))
+
+
 @implements(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
     ary = lift(ary)

@@ -21,6 +21,7 @@ from jitgraph.tracing.context import Abandoned, Cause
 from jitgraph.tracing.guards import Guards, as_tuple
 from jitgraph.tracing.seal import allowed, callables, objects
 from jitgraph.tracing.seal.proxy import Handler, attributes_of
+from jitgraph.tracing.seal.settings import Settings
 from jitgraph.tracing.seal.substitutes import SUBSTITUTES, Substitute
 from jitgraph.tracing.state import State
 from jitgraph.tracing.trace import Trace
@@ -54,7 +55,7 @@ class Seal:
         """The traced array and the path of each input."""
         self.origins: dict[int, tuple[Any, str]] = {}
         """The outside object and its path, by the id of what stands for it."""
-        self.warning_scopes = 0
+        self.settings = Settings(self.guards)
         self._admitted: dict[int, tuple[Any, str]] = {}
         self._peers: dict[Any, list[str]] = collections.defaultdict(list)
         self._copies: list[tuple[Any, tuple[Any, ...], Cause]] = []
@@ -203,6 +204,8 @@ class Seal:
             trace.sealed = was_sealed
 
     def _find_effect(self) -> Cause | None:
+        if not self.settings.are_restored:
+            return Cause.here("it changes NumPy's floating-point error modes")
         for namespace in list(self._globals.values()):
             if cause := namespace.find_store():
                 return cause

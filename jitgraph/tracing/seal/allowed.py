@@ -17,9 +17,9 @@ _PURE = frozenset(map(id, [*[getattr(builtins, name) for name in _BUILTINS], fun
 
 _NUMPY_MODULES = ("numpy", "numpy.linalg", "numpy.fft", "numpy.lib.stride_tricks", "numpy.lib.array_utils")
 _IMPURE = frozenset(
-    """as_strided bmat asmatrix from_dlpack frombuffer fromfile fromiter frompyfunc fromregex genfromtxt get_include
-    get_printoptions getbufsize geterr geterrcall info load loadtxt may_share_memory nested_iters printoptions require
-    save savetxt savez savez_compressed set_printoptions setbufsize seterr seterrcall shares_memory show_config
+    """bmat asmatrix from_dlpack frombuffer fromfile fromiter frompyfunc fromregex genfromtxt get_include
+    get_printoptions getbufsize geterrcall info load loadtxt may_share_memory nested_iters printoptions require
+    save savetxt savez savez_compressed set_printoptions setbufsize seterrcall shares_memory show_config
     show_runtime test byte_bounds""".split()  # noqa: SIM905
 )
 """NumPy's functions that have effects, or see memory or settings."""

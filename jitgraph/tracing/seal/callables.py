@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
 import dis
+import enum
 import functools
 import sys
 import types
@@ -14,16 +14,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jitgraph.tracing import dispatch
-from jitgraph.tracing.context import Cause, abandon, untraced
+from jitgraph.tracing.context import Cause, untraced
 from jitgraph.tracing.seal.callsites import adapted, is_array_class
 from jitgraph.tracing.seal.proxy import Handler, Proxy, handler_of
+from jitgraph.tracing.tracer import leaves
 from jitgraph.tracing.values import is_value, same
 
 if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
 
-QUIET = frozenset({"ignore", "warn", None})
-"""The floating-point error modes that change no result."""
+_SHARED = (type, types.ModuleType, types.FunctionType, enum.Enum, np.ufunc)
 
 
 class Inlined:
@@ -157,7 +157,7 @@ def replayed_call(handler: Handler, args: tuple[Any, ...], kwargs: dict[str, Any
     def outside(value: Any) -> Any:
         if type(value) is tuple:
             return tuple(map(outside, value))
-        if type(value) is Proxy and callable(handler_of(value).real):
+        if type(value) is Proxy and isinstance(handler_of(value).real, _SHARED):
             return handler_of(value).pinned()
         return value if is_value(value) else handler.refuse("passes an array or an object to")
 
@@ -183,6 +183,9 @@ class NumPyFunction(Handler):
         return member if is_value(member) else self.refuse(f"reads the attribute {name} of")
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        for value in leaves((*args, *kwargs.values())):
+            if type(value) is np.ndarray:
+                self.seal.trace.adopt(value)
         return dispatch.call(self.real, *args, **kwargs)
 
 
@@ -195,10 +198,3 @@ class NumPyIndexer(Handler):
         if self.real is np.s_ or self.real is np.index_exp:
             return self.real[args[0]]
         return dispatch.call(self.real if self.real in dispatch.IMPLEMENTATIONS else self.real.__getitem__, *args)
-
-
-def errstate(**modes: Any) -> contextlib.AbstractContextManager[None]:
-    """`np.errstate`. Kernels report no floating-point errors, so only the modes that stop nothing can be traced."""
-    if not (QUIET.issuperset(modes.values()) and modes.keys() <= {"all", "divide", "over", "under", "invalid"}):
-        abandon("np.errstate asks for floating-point errors to be raised or reported")
-    return contextlib.nullcontext()

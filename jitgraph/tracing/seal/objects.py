@@ -6,6 +6,7 @@ import enum
 import functools
 import sys
 import types
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from jitgraph.tracing.context import abandon
@@ -22,6 +23,13 @@ _ABSENT = object()
 _METHODS = (types.FunctionType, Inlined, functools._lru_cache_wrapper)
 _PROPERTIES = (property, types.DynamicClassAttribute)
 _HEAP_TYPE = 1 << 9
+_CONTAINERS: dict[type, Callable[[Any], Any]] = {
+    dict: lambda mapping: dict(dict.items(mapping)),
+    types.MappingProxyType: dict,
+    list: list.copy,
+    tuple: lambda items: tuple(tuple.__iter__(items)),
+}
+_READERS = ("__getitem__", "__len__", "__iter__", "__contains__", "get", "keys", "values", "items", "index", "count")
 
 
 def _member(classes: tuple[type, ...], name: str) -> tuple[type, Any]:
@@ -73,11 +81,13 @@ class Instance(Handler):
     def find(self, name: str) -> Any:
         classes = self.kind.__mro__
         lookup = _member(classes, "__getattribute__")[0]
-        if name.startswith("__array") or lookup.__module__ not in ("builtins", "types", "_thread"):
+        if name.startswith("__array") or lookup.__module__ not in ("builtins", "types", "collections", "_thread"):
             self.refuse()
         member = _member(classes, name)[1]
         if isinstance(member, _PROPERTIES):
             return self.bound(classes, name)
+        if _member(classes, name)[0] in _CONTAINERS and name in _READERS:
+            return functools.partial(self.special, name)
         is_own = name in getattr(self.real, "__dict__", ())
         has_fallback = member is _ABSENT and hasattr(self.kind, "__getattr__")
         if has_fallback or _has_python_getter(member):
@@ -89,6 +99,14 @@ class Instance(Handler):
                 self.refuse(f"reads the attribute {name} of")
         return self.read(name)
 
+    def contents(self, base: type) -> Any:
+        """The items of an object whose class extends a builtin container, admitted as that container."""
+        if "[]" not in self._attributes:
+            copy, guards = _CONTAINERS[base], self.seal.guards
+            path = guards.read(f"{guards.constant(copy)}({self.path})")
+            self._attributes["[]"] = self.seal.admit(copy(self.real), path)
+        return self._attributes["[]"]
+
     def special(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         classes = self.kind.__mro__
         base, member = _member(classes, name)
@@ -96,6 +114,10 @@ class Instance(Handler):
             if name not in self._attributes:
                 self._attributes[name] = self.bound(classes, name)
             return self._attributes[name](*args, **kwargs)
+        if base in _CONTAINERS and name in _READERS:
+            if name == "__getitem__" and hasattr(self.kind, "__missing__") and args[0] not in self.contents(base):
+                self.refuse("looks up a missing key in")
+            return getattr(self.contents(base), name)(*args, **kwargs)
         if name == "__ne__" and base is object:
             equal = self.special("__eq__", *args)
             return equal if equal is NotImplemented else not equal

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import contextlib
 import copy
 import sys
 import warnings
@@ -13,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jitgraph.tracing.context import abandon
-from jitgraph.tracing.seal.callables import errstate
 from jitgraph.tracing.seal.objects import Class, Instance, Super
 from jitgraph.tracing.seal.proxy import Proxy, class_of, handler_of
 from jitgraph.tracing.tracer import Tracer
@@ -97,29 +95,13 @@ def _copy(seal: Seal, value: Any) -> Any:
 
 
 def _deepcopy(seal: Seal, value: Any) -> Any:
-    return value.copy("K") if issubclass(type(value), Tracer) else value if is_value(value) else _copy_all(seal, value)
+    items = tuple(value.values()) if type(value) is dict else tuple(value) if type(value) is list else value
+    is_shallow = issubclass(type(value), Tracer) or is_value(items)
+    return copy.copy(value) if is_shallow else abandon("it copies an object")
 
 
-def _copy_all(seal: Seal, value: Any) -> Any:
-    items = value.values() if type(value) is dict else value if type(value) is list else None
-    return copy.copy(value) if items is not None and all(map(is_value, items)) else abandon("it copies an object")
-
-
-@contextlib.contextmanager
-def _catch_warnings(seal: Seal) -> Any:
-    with warnings.catch_warnings():
-        seal.warning_scopes += 1
-        yield
-        seal.warning_scopes -= 1
-
-
-def _ignore_warnings(function: Callable[..., None]) -> Callable[..., None]:
-    def substitute(seal: Seal, action: str, *args: Any, **kwargs: Any) -> None:
-        if action != "ignore" or not seal.warning_scopes or not is_value((*args, *kwargs.values())):
-            abandon("it changes the warning filters")
-        function(action, *args, **kwargs)
-
-    return substitute
+def _filtering(function: Callable[..., None]) -> Callable[..., None]:
+    return lambda seal, *args, **kwargs: seal.settings.filter_warnings(function, *args, **kwargs)
 
 
 SUBSTITUTES: dict[int, Callable[..., Any]] = {
@@ -133,8 +115,10 @@ SUBSTITUTES: dict[int, Callable[..., Any]] = {
     id(super): _super,
     id(copy.copy): _copy,
     id(copy.deepcopy): _deepcopy,
-    id(np.errstate): lambda seal, **modes: errstate(**modes),
-    id(warnings.catch_warnings): _catch_warnings,
-    id(warnings.simplefilter): _ignore_warnings(warnings.simplefilter),
-    id(warnings.filterwarnings): _ignore_warnings(warnings.filterwarnings),
+    id(np.errstate): lambda seal, **modes: seal.settings.errstate(**modes),
+    id(np.seterr): lambda seal, *args, **modes: seal.settings.seterr(*args, **modes),
+    id(np.geterr): lambda seal: seal.settings.geterr(),
+    id(warnings.catch_warnings): lambda seal, **options: seal.settings.catch_warnings(**options),
+    id(warnings.simplefilter): _filtering(warnings.simplefilter),
+    id(warnings.filterwarnings): _filtering(warnings.filterwarnings),
 }
