@@ -1,6 +1,7 @@
 """Runs JPEGs of mixed sizes through resize, sharpen and save, with jitgraph, threaded OpenCV and pyvips.
 
 python benchmarks/folders.py                           500 files, every contender
+python benchmarks/folders.py --sizes 20                with 20 different sizes, not 500
 python benchmarks/folders.py --files 5000 jitgraph     to compare peak memory
 
 Each contender is a fresh process, timed from its first file to its last. jitgraph runs twice: with an empty kernel
@@ -28,16 +29,18 @@ def fitted(height, width):
     return round(height * scale), round(width * scale)
 
 
-def make_files(folder, count):
-    """Photographs of 0.5 to 6 megapixels, no two of the first 500 of one size. Later ones are links to those."""
+def make_files(folder, count, size_count):
+    """Photographs of 0.5 to 6 megapixels, in no order of size. Those after the first 500 are links to them."""
     import cv2
     import skimage.data
 
     rng, scenes = np.random.default_rng(0), [skimage.data.astronaut(), skimage.data.coffee(), skimage.data.chelsea()]
     grain = rng.integers(0, 12, (3000, 3000, 3), np.uint8)
-    for number, long_side in enumerate(rng.choice(np.arange(900, 3000), min(count, DISTINCT), replace=False)):
-        size = long_side, round(long_side * rng.choice([9 / 16, 2 / 3, 3 / 4]))
-        width, height = size if rng.random() < 0.7 else size[::-1]
+    lengths = rng.permutation(np.linspace(900, 3000, size_count).round().astype(int))
+    sizes = [(length, round(length * rng.choice([9 / 16, 2 / 3, 3 / 4]))) for length in lengths]
+    sizes = [size if rng.random() < 0.7 else size[::-1] for size in sizes]
+    for number in range(min(count, DISTINCT)):
+        width, height = sizes[number % size_count]
         img = cv2.add(cv2.resize(scenes[number % 3], (width, height)), grain[:height, :width])
         cv2.imwrite(str(folder / f"{number:05}.jpg"), img, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])
     for number in range(DISTINCT, count):
@@ -108,11 +111,12 @@ CONTENDERS = {
 def measure(name, folder):
     run, source, target = CONTENDERS[name](), folder / "in", folder / "out"
     target.mkdir()
-    start = time.perf_counter()
+    start, busy = time.perf_counter(), time.process_time()
     note = run(source, target) or ""
-    rate = len(os.listdir(target)) / (time.perf_counter() - start)
+    count = len(os.listdir(target))
+    rate, cost = count / (time.perf_counter() - start), (time.process_time() - busy) / count
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"{name:18}{rate:7.1f} images/s{peak:7.0f} MiB peak  {note}")
+    print(f"{name:18}{rate:7.1f} images/s{cost * 1e3:7.1f} ms of CPU each{peak:7.0f} MiB peak  {note}")
     shutil.rmtree(target)
 
 
@@ -120,10 +124,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("contenders", nargs="*", default=list(CONTENDERS), help=", ".join(CONTENDERS))
     parser.add_argument("--files", type=int, default=500)
+    parser.add_argument("--sizes", type=int, default=500, help="how many different sizes the files have")
     parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child and options.contenders == ["files"]:
-        return make_files(options.child / "in", options.files)
+        return make_files(options.child / "in", options.files, options.sizes)
     if options.child:
         return measure(options.contenders[0], options.child)
     with tempfile.TemporaryDirectory() as folder:
@@ -131,7 +136,8 @@ def main():
         environment = {**os.environ, "JITGRAPH_CACHE_DIR": os.path.join(folder, "kernels")}
         # The files are made in a child too, since a process inherits its parent's peak memory.
         for name in ["files"] + [name for name in options.contenders for _ in range(1 + (name == "jitgraph"))]:
-            command = [sys.executable, __file__, name, "--child", folder, "--files", str(options.files)]
+            command = [sys.executable, __file__, name, "--child", folder]
+            command += ["--files", str(options.files), "--sizes", str(options.sizes)]
             subprocess.run(command, env=environment, check=True)
 
 

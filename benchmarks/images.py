@@ -45,6 +45,10 @@ def saturation_matrix(factor):
     return factor * np.eye(3) + (1 - factor) * LUMA
 
 
+def opencv_convert(img):
+    return cv2.addWeighted(img, 1 / 255, img, 0, 0, dtype=cv2.CV_32F)
+
+
 def opencv_normalize(img):
     """Scaling each plane as it is converted is OpenCV's fastest way, well ahead of `dnn.blobFromImage`."""
     result = np.empty((3, *img.shape[:2]), np.float32)
@@ -76,7 +80,7 @@ def opencv_hue(img, turns):
 
 
 def opencv_composite(top, bottom):
-    alpha = cv2.multiply(cv2.extractChannel(top, 3), 1 / 255, dtype=cv2.CV_32F)
+    alpha = opencv_convert(cv2.extractChannel(top, 3))
     return cv2.blendLinear(cv2.cvtColor(top, cv2.COLOR_RGBA2RGB), bottom, alpha, 1 - alpha)
 
 
@@ -137,7 +141,7 @@ def alone(img):
             lambda: image.warp_perspective(img, tilt), lambda: cv2.warpPerspective(img, tilt, (width, height))
         ),
         "rotate": Case(lambda: image.rotate(img, 20), lambda: cv2.warpAffine(img, turn, (width, height))),
-        "convert": Case(lambda: image.convert(img, "float32"), lambda: cv2.multiply(img, (1 / 255,) * 3, dtype=cv2.CV_32F)),
+        "convert": Case(lambda: image.convert(img, "float32"), lambda: opencv_convert(img)),
         "srgb_to_linear": Case(lambda: image.srgb_to_linear(img), lambda: cv2.LUT(img, to_linear)),
         "linear_to_srgb": Case(lambda: image.linear_to_srgb(img), lambda: cv2.LUT(img, to_srgb)),
         "brightness": Case(lambda: image.brightness(img, 1.2), lambda: cv2.convertScaleAbs(img, alpha=1.2)),

@@ -34,8 +34,17 @@ class Strip(NamedTuple):
     after: int = 0
 
 
+class _Merged(NamedTuple):
+    """A strip that a reshape has merged with its neighbours, as matrix products do. Nothing may move along it."""
+
+    strip: Strip
+    outer: int
+    inner: int
+    """The axis is `outer` runs of the strip, in which each element has become `inner`."""
+
+
 Rim = Literal["start", "end"]
-_Role = Strip | Rim | None
+_Role = Strip | _Merged | Rim | None
 
 
 class Reach(NamedTuple):
@@ -64,7 +73,9 @@ class _Twins(NamedTuple):
 
 
 SIZE_DEPENDENT = "what it computes depends on the size of the array"
+HANDED_OVER = "it uses a NumPy function that may read the whole array, such as a sort, a scan or a histogram"
 _RESIZES = "it resizes, repeats or strides along that axis"
+_MERGES = "it repeats along that axis, or merges it with another"
 _COORDINATES = "it uses absolute coordinates, or a table as long as that axis"
 _DISTANT = "it carries values from one end of that axis to elsewhere"
 
@@ -77,7 +88,7 @@ def reach(whole: Node, tile: Node, tiled: Collection[Node], length: int, cut: in
         roles[twins] = walk.role(twins, [roles[operand] for operand in twins.operands])
     result = roles[_Twins(whole, tile)]
     if not isinstance(result, Strip):
-        raise NotTileable("its result does not extend along that axis")
+        raise NotTileable(_MERGES if isinstance(result, _Merged) else "its result does not extend along that axis")
     growth = whole.shape[result.axis] - length
     if walk.wraps and (walk.has_borders or growth):
         raise NotTileable("it wraps round along that axis, but also treats its ends as borders")
@@ -98,9 +109,16 @@ class _Walk:
             return self._short(whole, tile, operands)
         if len(changed) > 1:
             raise NotTileable("it relates every position on that axis to every other")
-        if whole.shape[changed[0]] - tile.shape[changed[0]] != self.cut:
-            raise NotTileable("it merges that axis with another" if isinstance(whole, nodes.Reshape) else _RESIZES)
-        strip = self._long(whole, tile, changed[0], operands)
+        (axis,) = changed
+        if isinstance(whole, nodes.Reshape) and isinstance(operands[0], Strip | _Merged):
+            return _reshaped(whole, axis, operands[0])
+        if any(isinstance(role, _Merged) for role in operands):
+            return _passed_on(whole, tile, axis, operands)
+        if whole.shape[axis] - tile.shape[axis] != self.cut:
+            if isinstance(whole, nodes.Full | nodes.Broadcast) and not any(operands):
+                return None  # the same all along, so it can meet a merged strip
+            raise NotTileable(_RESIZES)
+        strip = self._long(whole, tile, axis, operands)
         self._keep_apart(whole, strip, 0)
         return strip
 
@@ -113,7 +131,7 @@ class _Walk:
         strips = [role for role in operands if isinstance(role, Strip)]
         if strips and isinstance(whole, nodes.Slice) and isinstance(tile, nodes.Slice):
             return self._rim(whole, tile, strips[0])
-        if strips:
+        if any(x.shape != y.shape for x, y in zip(whole.operands, tile.operands)):
             raise NotTileable(_why_gathered(whole))
         if whole.attributes != tile.attributes:
             raise NotTileable(SIZE_DEPENDENT + ", as a resize does")
@@ -140,6 +158,8 @@ class _Walk:
 
     def _long(self, whole: Node, tile: Node, axis: int, operands: list[_Role]) -> Strip:
         strips = [role for role in operands if isinstance(role, Strip)]
+        if any(role is None and x.shape != y.shape for role, x, y in zip(operands, whole.operands, tile.operands)):
+            raise NotTileable(_RESIZES)
         if isinstance(whole, nodes.Update) and isinstance(tile, nodes.Update) and strips:
             return self._update(whole, tile, strips[0], operands[1])
         if isinstance(whole, nodes.Concat) and whole.attributes == tile.attributes == (axis,) and strips:
@@ -154,7 +174,7 @@ class _Walk:
             raise NotTileable("it reverses that axis" if whole.steps[axis] < 0 else _RESIZES)
         if whole.attributes != tile.attributes:
             raise NotTileable(SIZE_DEPENDENT)
-        before, after = max((strip.before for strip in strips), default=0), max((s.after for s in strips), default=0)
+        _, before, after = _widest(axis, strips)
         match whole:
             case nodes.Slice(operands=(source,), starts=starts):
                 dropped = source.shape[axis] - starts[axis] - whole.shape[axis]
@@ -164,8 +184,6 @@ class _Walk:
                 self.wraps |= whole.mode == "wrap"
                 self.has_borders |= whole.mode != "wrap" or source.shape[axis] != self.length
                 return Strip(axis, before + whole.before, after + whole.after)
-            case nodes.Reshape(operands=(source,)) if prod(source.shape[: strips[0].axis]) != prod(whole.shape[:axis]):
-                raise NotTileable("it mixes that axis with another")
             case nodes.Window() if axis == whole.ndim - 1:
                 raise NotTileable(SIZE_DEPENDENT)
             case nodes.Gather() if isinstance(operands[0], Strip) and operands[0].axis < len(operands) - 1:
@@ -198,6 +216,33 @@ class _Walk:
         return Strip(whole.axis, body.before + sum(lengths[:position]), body.after + sum(lengths[position + 1 :]))
 
 
+def _widest(axis: int, strips: list[Strip]) -> Strip:
+    return Strip(axis, max([0, *[strip.before for strip in strips]]), max([0, *[strip.after for strip in strips]]))
+
+
+def _reshaped(node: Node, axis: int, role: Strip | _Merged) -> Strip | _Merged:
+    strip, outer, inner = role if isinstance(role, _Merged) else (role, 1, 1)
+    old = node.operands[0].shape
+    outer, odd_outer = divmod(outer * prod(old[: strip.axis]), prod(node.shape[:axis]))
+    inner, odd_inner = divmod(inner * prod(old[strip.axis + 1 :]), prod(node.shape[axis + 1 :]))
+    if odd_outer or odd_inner:
+        raise NotTileable(_MERGES)
+    strip = strip._replace(axis=axis)
+    return strip if outer == inner == 1 else _Merged(strip, outer, inner)
+
+
+def _passed_on(whole: Node, tile: Node, axis: int, operands: list[_Role]) -> _Merged:
+    """The role of an operation on merged strips, which must treat each of their elements alike."""
+    merged = [role for role in operands if isinstance(role, _Merged)]
+    if (
+        not isinstance(whole, nodes.Map | nodes.Cast | nodes.Matmul | nodes.Reduce | nodes.Transpose | nodes.Broadcast)
+        or whole.attributes != tile.attributes
+        or {role[1:] if isinstance(role, _Merged) else role for role in operands} - {None} != {merged[0][1:]}
+    ):
+        raise NotTileable(_MERGES)
+    return merged[0]._replace(strip=_widest(axis, [role.strip for role in merged]))
+
+
 def _why_gathered(node: Node) -> str:
     """Why `node` can need any part of the axis."""
     if isinstance(node, nodes.Reduce | nodes.Matmul):
@@ -205,5 +250,5 @@ def _why_gathered(node: Node) -> str:
     if isinstance(node, nodes.Gather):
         return "it reads computed positions along that axis, as a resize or a warp does"
     if isinstance(node, nodes.Call):
-        return "it hands that axis to a NumPy function that may read all of it, such as a sort, a scan or a histogram"
+        return HANDED_OVER
     return SIZE_DEPENDENT

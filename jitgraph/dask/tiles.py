@@ -20,15 +20,17 @@ try:
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("map_tiles needs Dask: pip install 'jitgraph[dask]'", name="dask") from missing
 
-from jitgraph.dask.halos import SIZE_DEPENDENT, NotTileable, Reach, reach
+from jitgraph.dask.halos import HANDED_OVER, SIZE_DEPENDENT, NotTileable, Reach, reach
 from jitgraph.ir import Node, Shape, build, nodes, prune
 from jitgraph.runtime import Backend, Planner, RunFailed
-from jitgraph.tracing import TraceError, function
+from jitgraph.tracing import Cause, Function, Trace, TraceError
 
 Lengths = tuple[int, ...]
 """Of a tile, along each axis that is cut."""
 
 _CHANNELS = 4
+"""An axis up to this long is joined into one chunk if it cannot be cut."""
+_LARGEST_EXAMPLE = 1 << 24
 _planner = functools.cache(Planner)
 
 
@@ -51,17 +53,17 @@ def map_tiles(fn: Callable[..., Any], *arrays: da.Array) -> da.Array:
 
     operands: list[Any] = []
     for axis, cut in cuts.items():
-        operands += [da.from_array(cut.table(), (1, -1)), (axis, f"fields {axis}")]
+        operands += [da.from_array(cut.table(), (1, -1)), (f"cut {axis}", f"fields {axis}")]
     for number, array in enumerate(arrays):
         own = {axis: cut for axis, cut in cuts.items() if tiling.extends(array, axis)}
         array = array.rechunk(tuple([own[axis].chunks if axis in own else -1 for axis in range(array.ndim)]))
         depths = {axis: cut.reach.depth for axis, cut in own.items() if cut.reach.depth}
         if depths:
             array = overlap(array, depths, {axis: "periodic" if own[axis].reach.wraps else "none" for axis in depths})
-        operands += [array, [axis if axis in own else f"whole {number} {axis}" for axis in range(array.ndim)]]
+        operands += [array, [f"cut {axis}" if axis in own else f"whole {number} {axis}" for axis in range(array.ndim)]]
 
     result = tiling.graph({}).result
-    sources = {cut.reach.axis: axis for axis, cut in cuts.items()}
+    sources = {cut.reach.axis: f"cut {axis}" for axis, cut in cuts.items()}
     index = [sources.get(axis, f"new {axis}") for axis in range(result.ndim)]
     return da.blockwise(
         _run_tile,
@@ -70,8 +72,8 @@ def map_tiles(fn: Callable[..., Any], *arrays: da.Array) -> da.Array:
         programs=delayed(programs, traverse=False),  # one copy for each worker, however many tiles there are
         axes=tuple(sources),
         token="map_tiles",
-        new_axes={label: length for label, length in zip(index, result.shape) if label not in cuts},
-        adjust_chunks={axis: cut.result_chunks() for axis, cut in cuts.items()},
+        new_axes={label: length for label, length in zip(index, result.shape) if label not in sources.values()},
+        adjust_chunks={f"cut {axis}": cut.result_chunks() for axis, cut in cuts.items()},
         align_arrays=False,
         concatenate=True,
         meta=np.empty((0,) * result.ndim, result.dtype),
@@ -108,6 +110,20 @@ class _Cut:
         return np.column_stack([self.tile_lengths(), self._margins(), self.result_chunks()])
 
 
+class _SparingTrace(Trace):
+    """The tracer runs some NumPy functions to learn the shapes of their results, which would take the whole array."""
+
+    def examples(self, roots: Sequence[Node]) -> list[np.ndarray]:
+        if any(node.size > _LARGEST_EXAMPLE for node in prune(filter(self.sources, roots))):
+            self.abandon(Cause.here(HANDED_OVER))
+        return super().examples(roots)
+
+
+class _SparingFunction(Function):
+    def _recording(self, trace: Trace, stops_at_break: bool) -> Any:
+        return super()._recording(_SparingTrace(), stops_at_break)
+
+
 class _Graph:
     """The function traced on arrays of these shapes."""
 
@@ -119,7 +135,7 @@ class _Graph:
             return result.copy()
 
         stand_ins = [np.broadcast_to(np.zeros((), dtype), shape) for shape, dtype in zip(shapes, dtypes)]
-        inputs, outputs, writes = function(functools.wraps(fn, updated=())(on_copies)).trace(*stand_ins)
+        inputs, outputs, writes = _SparingFunction(functools.wraps(fn, updated=())(on_copies)).trace(*stand_ins)
         if len(outputs) > 1 or writes:
             raise NotTileable("it writes to a Variable or to an outside array, which each tile would do again")
         self.result = outputs[0]

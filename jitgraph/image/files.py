@@ -28,6 +28,7 @@ FORMATS = {
 UNFINISHED = ".jitgraph-{}.part"
 """The name of a file while it is being written."""
 DEFAULT_QUALITY = 90
+_BAND_PIXELS = 1 << 17
 
 PathLike = str | os.PathLike[str]
 
@@ -48,11 +49,11 @@ def read(path: PathLike, *, rgb: bool = False) -> np.ndarray:
 
     With `rgb` there are always three channels: grey is repeated, and transparency is laid over white.
     """
-    return np.require(read_with_profile(path, rgb=rgb)[0], requirements="W")
+    return read_with_profile(path, rgb=rgb)[0]
 
 
 def read_with_profile(path: PathLike, *, rgb: bool = False) -> tuple[np.ndarray, bytes | None]:
-    """`read`, without the copy that makes the array writeable, and with the file's ICC profile."""
+    """`read`, and the file's ICC profile."""
     with open(path, "rb") as file:
         try:
             picture = Image.open(file, formats=list(dict.fromkeys(FORMATS.values())))
@@ -105,8 +106,13 @@ def to_array(picture: Image.Image) -> np.ndarray:
         mode = "L" if picture.mode in ("1", "L", "LA", "La") else "RGB"
         mode += "A" if picture.has_transparency_data else ""
         picture = picture if picture.mode == mode else picture.convert(mode)
-    pixels = np.asarray(picture)
-    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    # `np.array(picture)` makes three whole copies, which take as long as decoding a JPEG. A band stays in the cache.
+    (width, height), empty = picture.size, np.asarray(picture.crop((0, 0, 0, 0)))
+    pixels = np.empty((height, width, *empty.shape[2:]), empty.dtype.newbyteorder("="))
+    rows = _BAND_PIXELS // max(width, 1) + 1
+    for top in range(0, height, rows):
+        pixels[top : top + rows] = picture.crop((0, top, width, min(top + rows, height)))
+    return pixels
 
 
 def _as_rgb(picture: Image.Image) -> np.ndarray:

@@ -106,7 +106,7 @@ def apply(
             if existing == "resume" and _is_current(target, source):
                 return Outcome(source, target, "kept")
             pixels, profile = files.read_with_profile(source, rgb=rgb)
-            result = transform(pixels.copy())  # the function may write to its argument
+            result = transform(pixels)
             if result is None or isinstance(result, tuple):
                 raise ImageFileError(source, f"the function must return one image, not {type(result).__name__}")
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Transforms that move pixels without changing them. They take any dtype."""
+"""Transforms that move pixels without changing them. They take any dtype, and return new arrays, never views."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def crop(img: np.ndarray, top: int, left: int, height: int, width: int) -> np.nd
             "image; choose a smaller box, or pad the image first"
         )
     rows, columns = image_axes(img)
-    return img[along(rows, slice(top, top + height))][along(columns, slice(left, left + width))]
+    return img[along(rows, slice(top, top + height))][along(columns, slice(left, left + width))].copy()
 
 
 @transform
@@ -56,16 +56,16 @@ def pad(img: np.ndarray, widths: Pair | Sequence[Pair], mode: str = "constant", 
 @transform
 def flip_left_right(img: np.ndarray) -> np.ndarray:
     """`np.fliplr` of each image."""
-    return np.flip(img, image_axes(img)[1])
+    return np.flip(img, image_axes(img)[1]).copy()
 
 
 @transform
 def flip_up_down(img: np.ndarray) -> np.ndarray:
     """`np.flipud` of each image."""
-    return np.flip(img, image_axes(img)[0])
+    return np.flip(img, image_axes(img)[0]).copy()
 
 
 @transform
 def rot90(img: np.ndarray, k: int = 1) -> np.ndarray:
     """`np.rot90` of each image: `k` quarter turns anticlockwise."""
-    return np.rot90(img, k, image_axes(img))
+    return np.rot90(img, k, image_axes(img)).copy()

@@ -92,7 +92,9 @@ def equalize(img: np.ndarray) -> np.ndarray:
     planes = [1 if axis in image_axes(img) else length for axis, length in enumerate(img.shape)]
     count = math.prod(planes)
     slots = levels if count == 1 else levels + (np.arange(count, dtype=np.int32) * bins).reshape(planes)
-    below = np.bincount(slots.ravel(), minlength=count * bins).reshape(count, bins).cumsum(axis=1)
+    histogram = np.zeros(count * bins, np.int64)
+    np.add.at(histogram, slots.ravel(), 1)
+    below = histogram.reshape(count, bins).cumsum(axis=1)
     darkest = np.where(below > 0, below, height * width).min(axis=1, keepdims=True)
     others = height * width - darkest
     shares = np.where(others > 0, (below - darkest) / np.maximum(others, 1), np.arange(bins) / (bins - 1))

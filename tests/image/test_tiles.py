@@ -96,6 +96,21 @@ def test_what_cannot_be_tiled_is_refused_with_the_reason(name):
         map_tiles(fn, da.zeros((50, 61, 3), np.uint8, chunks=(16, 20, 3)))
 
 
+def test_a_huge_array_is_not_evaluated_to_find_that_out():
+    huge = da.zeros((10**6, 10**6), chunks=10**5)
+    with pytest.raises(NotTileable, match="a sort"):
+        map_tiles(lambda x: np.sort(x, axis=0), huge)
+    assert map_tiles(image.sobel, huge).shape == huge.shape
+
+
+def test_later_changes_do_not_reach_the_tiles(noise):
+    img, kernel, size = noise(50, 61), np.ones((3, 3)) / 9, 3
+    fn = interpreted(lambda x: image.erode(image.convolve(x, kernel), size))
+    tiled, expected = map_tiles(fn, da.from_array(img, 16)), fn(img)
+    kernel[0], size = 0, 9
+    np.testing.assert_array_equal(tiled.compute(), expected)
+
+
 def test_anything_goes_along_an_axis_that_is_one_chunk(noise):
     batch = noise(6, 20, 30, 3)
     fn = interpreted(lambda x: image.resize(image.contrast(x, 2), (9, 11)))

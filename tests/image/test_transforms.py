@@ -31,6 +31,7 @@ CALLS = {
     "pad": lambda x: image.pad(x, (2, 3), "reflect"),
     "resize": lambda x: image.resize(x, (50, 19), "lanczos"),
     "rotate": lambda x: image.rotate(x, 25, expand=True),
+    "saturation": lambda x: image.saturation(x, 1.3),
     "sobel_gradients": lambda x: image.sobel_gradients(x)[1],
     "warp_affine": lambda x: image.warp_affine(x, [[1, 0.25, 2.1], [0, 1, -3.2]], method="nearest"),
     "warp_perspective": lambda x: image.warp_perspective(x, [[1, 0.2, 2], [0.1, 1, -3], [0.001, 0.002, 1]], (30, 40)),
@@ -71,9 +72,7 @@ def test_a_pipeline_is_one_kernel(noise):
     def pipeline(img):
         return image.normalize(image.unsharp_mask(image.saturation(image.flip_left_right(img), 1.2) // 2), 0.5, 0.25)
 
-    before = jitgraph.stats()
-    pipeline(noise(300, 400, 3))
-    assert sum(jitgraph.stats()[name] - before[name] for name in ("compilations", "cache_hits")) == 1
+    assert str(pipeline.explain(noise(300, 400, 3))).count("def kernel(") == 1
 
 
 def test_mixed_sizes_share_their_kernels(noise):
