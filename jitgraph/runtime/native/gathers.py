@@ -17,8 +17,8 @@ _REGISTER = 64
 
 
 def _each(lanes: Lanes) -> list[ir.Value]:
-    wide = lanes.convert(np.int64).value
-    return [lanes.builder.extract_element(wide, I32(lane)) for lane in range(lanes.count)]
+    builder = lanes.builder
+    return [builder.sext(builder.extract_element(lanes.value, I32(lane)), I64) for lane in range(lanes.count)]
 
 
 def _with_pattern(pattern: Pattern, index: Tile) -> Tile:
@@ -26,15 +26,13 @@ def _with_pattern(pattern: Pattern, index: Tile) -> Tile:
 
 
 def _spread(array: Array, index: Lanes, dtype: np.dtype) -> Lanes:
-    """One `dtype` from each index. LLVM uses the CPU's gather where that is faster than separate loads."""
-    builder, count = array.builder, index.count
-    element = element_type(dtype)
-    pointers = builder.gep(array.pointer, [index.value], source_etype=element_type(array.stored))
-    pointers.type = ir.VectorType(array.pointer.type, count)  # llvmlite does not know vectors of addresses
-    pointers = builder.bitcast(pointers, ir.VectorType(element.as_pointer(), count))
-    result = ir.VectorType(element, count)
-    name, every = f"llvm.masked.gather.v{count}{element.intrinsic_name}.v{count}p0", constants([1] * count, ir.IntType(1))
-    return Lanes(builder, call_intrinsic(builder, name, result, pointers, I32(1), every, ir.Constant(result, None)), dtype)
+    """One `dtype` from each index. Separate loads are twice as fast as the gather instruction of a Zen core."""
+    builder, element = array.builder, element_type(dtype)
+    vector = ir.Constant(ir.VectorType(element, index.count), None)
+    for lane, offset in enumerate(_each(index)):
+        value = builder.load(builder.bitcast(array.shifted(offset).pointer, element.as_pointer()), align=1)
+        vector = builder.insert_element(vector, value, I32(lane))
+    return Lanes(builder, vector, dtype)
 
 
 def _words(array: Array, index: Lanes, remaining: ir.Value) -> Lanes:
@@ -106,7 +104,7 @@ def gather_near(array: Array, pattern: Pattern, index: Tile, remaining: ir.Value
     latest = builder.sub(remaining, I64(4 * count))
     starts, far = [], builder.icmp_signed("<", latest, I64(0))
     for group in groups:
-        first = builder.sub(_each(shuffle([group], [0]))[0], I64(max(pattern.channels)))
+        first = builder.sub(builder.sext(builder.extract_element(group.value, I32(0)), I64), I64(max(pattern.channels)))
         first = builder.select(builder.icmp_signed("<", first, I64(0)), I64(0), first)
         starts.append(builder.select(builder.icmp_signed("<", first, latest), first, latest))
     distances = [g - Lanes(builder, splat(builder, s, g.count), np.int64).convert(g.dtype) for g, s in zip(groups, starts)]
