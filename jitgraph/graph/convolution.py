@@ -64,7 +64,7 @@ class Sliding(NamedTuple):
         """A view with the axes: batch, row, column, channel, row in the window, column in the window."""
         margins = [self.margins(axis, images.shape[axis + 1], window[axis]) for axis in (0, 1)]
         padded = np.pad(images, [(0, 0), *margins, (0, 0)], constant_values=fill)
-        view = sliding_window_view(padded, [self.span(axis, window[axis]) for axis in (0, 1)], (1, 2))  # type: ignore[call-overload]
+        view = sliding_window_view(padded, [self.span(axis, window[axis]) for axis in (0, 1)], (1, 2))
         return view[:, :: self.strides[0], :: self.strides[1], :, :: self.dilations[0], :: self.dilations[1]]
 
 

@@ -110,11 +110,7 @@ Stage = Segment | HostStage | ControlStage
 class _Scheduler:
     def __init__(self, context: Context, flow: Dataflow) -> None:
         self.context, self.flow = context, flow
-        self.embedded = {
-            slot: value
-            for slot, value in flow.constants.items()
-            if value.size <= _LARGEST_EMBEDDED and value.dtype != object
-        }
+        self.embedded = {slot for slot, value in flow.constants.items() if value.size <= _LARGEST_EMBEDDED}
         self.stages: list[Stage] = []
         self.producers: dict[int, Step] = {}
         """The step behind each slot that is traced."""
@@ -123,7 +119,7 @@ class _Scheduler:
         self.exported: set[int] = set()
 
     def schedule(self, kept: Iterable[int]) -> list[Stage]:
-        fixed = set(self.embedded)  # the slots whose values follow from the signature
+        fixed = set(self.flow.constants)  # the slots whose values follow from the signature
         for step in self.flow.steps:
             op, inputs, outputs = step
             if op.on_host or not fixed.issuperset(inputs[len(inputs) - op.deciding :]):
@@ -156,7 +152,7 @@ class _Scheduler:
     def _materialise(self, slots: Iterable[int]) -> None:
         """Make sure that `slots` hold arrays, with a new segment for what no earlier one computes."""
         slots = [slot for slot in slots if slot in self.producers]
-        segment = Segment(self.context.planner, self.embedded)
+        segment = Segment(self.context.planner, self.flow.constants)
         chosen: dict[tuple[int, bool], tuple[Step, bool]] = {}
         inputs: set[int] = set()
         pending = [(slot, False) for slot in slots if slot not in self.homes]
@@ -164,7 +160,7 @@ class _Scheduler:
             slot, is_folded = pending.pop()
             step = self.producers.get(slot)
             if step is None or (not is_folded and self.homes.get(slot, segment) is not segment):
-                if slot not in self.embedded:
+                if not is_folded and slot not in self.embedded:
                     inputs.add(slot)
             elif (key := (step.op.position, is_folded)) not in chosen:
                 chosen[key] = step, is_folded

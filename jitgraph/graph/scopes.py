@@ -108,10 +108,10 @@ def get_variable(
             return value
         if lengths is None or None in lengths:
             raise ValueError(f"the new variable {name!r} needs a known shape, not {shapes.show(lengths)}")
-        recipe = recipe or (initializers.glorot_uniform if wanted.is_floating else initializers.zeros)
-        is_uncalled = getattr(recipe, "__module__", None) == initializers.__name__ and inspect.isfunction(recipe)
+        make: Any = recipe or (initializers.glorot_uniform if wanted.is_floating else initializers.zeros)
+        is_uncalled = inspect.isfunction(make) and make.__module__ == initializers.__name__
         with graph.name_scope(f"{name}/Initializer/"):
-            return (recipe() if is_uncalled else recipe)(list(lengths), dtype=wanted)
+            return (make() if is_uncalled else make)(list(lengths), dtype=wanted)
 
     with graph.name_scope(None):
         variable = Variable(initial_value, trainable, collections, validate_shape, name=name)

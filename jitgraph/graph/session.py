@@ -62,7 +62,7 @@ class _Request:
         self.results = []
         for slot in flow.results:
             self.results.append((slot, slot not in fresh))
-            fresh.discard(slot)  # type: ignore[arg-type]
+            fresh.discard(slot)
 
     def admit(self, feed_dict: Mapping[Any, Any]) -> list[np.ndarray]:
         arrays = []

@@ -124,6 +124,8 @@ class Operation:
 class Tensor(Operand):
     """One result of an operation. It has a value only during a run."""
 
+    dtype: DType
+
     def __init__(self, op: Operation, value_index: int, dtype: DType, static: Static) -> None:
         self.op, self.value_index, self.dtype, self.static = op, value_index, dtype, static
 

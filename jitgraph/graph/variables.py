@@ -191,11 +191,9 @@ def _refusal(name: str) -> Callable[..., NoReturn]:
 
 
 # Every operator that an array has is the array's inside a decorated function, and the tensor's elsewhere.
-for _name in vars(State).keys() & vars(np.ndarray).keys() - vars(Variable).keys():
-    if _name.startswith("__") and callable(vars(State)[_name]) and _name != "__setstate__":
-        _by_context(
-            _name, getattr(Operand, _name, None) if _name in (*vars(Operand), "__eq__", "__ne__") else _refusal(_name)
-        )
+for _name in vars(State).keys() & vars(np.ndarray).keys() - vars(Variable).keys() - {"__setstate__"}:
+    if _name.startswith("__") and callable(vars(State)[_name]):
+        _by_context(_name, getattr(Operand, _name, None) or _refusal(_name))
 
 
 def _assignment(type: str, storage: Storage, value: Any, validate_shape: bool = True) -> Write:

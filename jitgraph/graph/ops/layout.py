@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -164,14 +163,14 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None 
 pack, unpack = stack, unstack
 
 
-def _part_lengths(length: int | None, sizes: Any) -> Sequence[int | None]:
+def _part_lengths(length: int | None, sizes: Any) -> list[Any]:
     if isinstance(sizes, int):
         if sizes < 1 or (length or 0) % sizes:
             raise ValueError(f"a length of {length} does not split into {sizes} equal parts")
         return [None if length is None else length // sizes] * sizes
     given = shapes.total(*[size for size in sizes if size != -1])
     rest = None if length is None or given is None else length - given
-    parts = [rest if size == -1 else size for size in sizes]
+    parts: list[Any] = [rest if size == -1 else size for size in sizes]
     if rest is not None and (sum(parts) != length or min(parts) < 0):
         raise ValueError(f"a length of {length} does not split into {sizes}")
     return parts
@@ -189,7 +188,7 @@ def split(
         raise ValueError("the number of parts must be positive, and known when the graph is built; pass num")
 
     def compute(x: Any, sizes: Any) -> Any:
-        return np.split(x, list(itertools.accumulate(_part_lengths(x.shape[axis], sizes)))[:-1], axis)  # type: ignore[type-var]
+        return np.split(x, list(itertools.accumulate(_part_lengths(x.shape[axis], sizes)))[:-1], axis)
 
     lengths = _part_lengths(shapes.length_of(x.static, axis), items)
     results = [(x.dtype, shapes.splice(x.static, axis, length)) for length in lengths]

@@ -59,7 +59,7 @@ def reduce(type: str, fold: Fold, x: Tensor, axis: Any, keepdims: Any, name: str
     axes = integers(axis)
     items = known(axes)
     if items is None or (isinstance(items, list) and None in items):
-        shape = (None,) * len(x.static) if keepdims and x.static is not None else None
+        shape: Static = (None,) * len(x.static) if keepdims and x.static is not None else None
     else:
         shape = _reduced(x.static, items, keepdims)
     return apply(type, compute, [x], shape, name, dtype=dtype, deciding=[axes])
@@ -106,7 +106,7 @@ def lowest(dtype: np.dtype) -> Any:
 def _extreme(function: Callable[..., Any], identity: Callable[[np.dtype], Any]) -> Fold:
     def fold(x: Any, axes: Axes) -> Any:
         if x.size == 0:
-            return np.full(_reduced(x.shape, list(axes), True), identity(x.dtype), x.dtype)  # type: ignore[type-var]
+            return np.full(_reduced(x.shape, list(axes), True), identity(x.dtype), x.dtype)
         return function(x, axes, keepdims=True)
 
     return fold

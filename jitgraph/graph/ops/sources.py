@@ -96,7 +96,7 @@ def eye(
     lengths = integers([*(batch_shape or ()), num_rows, num_rows if num_columns is None else num_columns])
 
     def compute(shape: list[int]) -> Any:
-        return np.broadcast_to(np.eye(*shape[-2:], dtype=bool), shape)
+        return np.broadcast_to(np.eye(*shape[-2:], dtype=np.bool_), shape)
 
     return apply("Eye", compute, [], known_shape(lengths), name or "eye", dtype=as_dtype(dtype), deciding=[lengths])
 
