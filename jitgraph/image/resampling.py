@@ -48,6 +48,8 @@ def _lanczos(distance: np.ndarray) -> np.ndarray:
 
 
 _FILTERS = {"bilinear": _Filter(_triangle, 1), "bicubic": _Filter(_catmull_rom, 2), "lanczos": _Filter(_lanczos, 3)}
+_MANY_TAPS = 10
+"""Below this, each number of taps is a kernel of its own. So the numbers are even, and the same for both passes."""
 
 
 @transform
@@ -72,11 +74,15 @@ def resize(img: np.ndarray, size: Pair, method: str = "bilinear") -> np.ndarray:
     overshoots = method != "bilinear" and img.dtype.kind != "f"
     if overshoots and old_height - height <= max(0, 2 * (old_width - width)):
         passes.reverse()
+    kernel = _FILTERS[method]
+    counts = [2 * math.ceil(kernel.radius * max(img.shape[axis] / length, 1)) for axis, length in passes]
     values = img.astype(working_type(img.dtype))
-    for position, (axis, length) in enumerate(passes):
+    for position, ((axis, length), count) in enumerate(zip(passes, counts)):
         if position and overshoots:
             values = np.clip(values, 0, peak(img.dtype))
-        values = _resample(values, axis, length, _FILTERS[method])
+        lines, weights = _taps(img.shape[axis], length, kernel, max(count, min(max(counts), _MANY_TAPS)))
+        weights = weights.astype(values.dtype).reshape(weights.shape + (1,) * (img.ndim - axis - 1))
+        values = (values[along(axis, lines)] * weights).sum(axis=axis)
     return restore(values, img.dtype)
 
 
@@ -86,23 +92,16 @@ def _nearest_lines(old: int, new: int) -> np.ndarray:
     return np.cumsum(np.where(np.arange(new) == 0, step / 2, step)).astype(np.int32)
 
 
-def _resample(values: np.ndarray, axis: int, length: int, kernel: _Filter) -> np.ndarray:
-    lines, weights = _taps(values.shape[axis], length, kernel)
-    weights = weights.astype(values.dtype).reshape(weights.shape + (1,) * (values.ndim - axis - 1))
-    return (values[along(axis, lines)] * weights).sum(axis=axis + 1)
-
-
-def _taps(old: int, new: int, kernel: _Filter) -> tuple[np.ndarray, np.ndarray]:
-    """For each new line, the old lines that it draws on and their weights. Spare taps weigh nothing."""
+def _taps(old: int, new: int, kernel: _Filter, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `count` taps and each new line, the old line that it draws on and its weight."""
     stretch = max(old / new, 1)
     reach = kernel.radius * stretch
-    count = 2 * math.ceil(reach)
-    centers = ((np.arange(new) + 0.5) * (old / new) - 0.5)[:, None]
-    lines = np.maximum(np.floor(centers - reach) + 1, 0) + np.arange(count)
+    centers = (np.arange(new) + 0.5) * (old / new) - 0.5
+    lines = np.maximum(np.floor(centers - reach) + 1, 0) + np.arange(count)[:, None]
     last = np.minimum(np.ceil(centers + reach) - 1, old - 1)
     weights = np.where(lines <= last, kernel.weight(np.abs(lines - centers) / stretch), 0)
-    # Spare taps repeat the last line, so that a NaN spreads no further than the filter does.
-    return np.minimum(lines, last).astype(np.int32), weights / weights.sum(axis=1, keepdims=True)
+    # Spare taps weigh nothing, and repeat the last line, so that a NaN spreads no further than the filter does.
+    return np.minimum(lines, last).astype(np.int32), weights / weights.sum(axis=0)
 
 
 @transform
