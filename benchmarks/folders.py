@@ -135,7 +135,8 @@ def main():
         Path(folder, "in").mkdir()
         environment = {**os.environ, "JITGRAPH_CACHE_DIR": os.path.join(folder, "kernels")}
         # The files are made in a child too, since a process inherits its parent's peak memory.
-        for name in ["files"] + [name for name in options.contenders for _ in range(1 + (name == "jitgraph"))]:
+        runs = [name for name in options.contenders for _ in range(1 + (name == "jitgraph"))]
+        for name in ["files", *runs]:
             command = [sys.executable, __file__, name, "--child", folder]
             command += ["--files", str(options.files), "--sizes", str(options.sizes)]
             subprocess.run(command, env=environment, check=True)

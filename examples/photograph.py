@@ -21,7 +21,7 @@ def poster(photo):
 
 
 if __name__ == "__main__":
-    photo = image.read(sys.argv[1] if len(sys.argv) > 1 else sample_photograph(), rgb=True)
+    photo = image.read(sys.argv[1] if len(sys.argv) > 1 else sample_photograph().with_name("astronaut.png"), rgb=True)
     print(poster.explain(photo))
     image.write("poster.png", poster(photo))
     print("wrote poster.png")

@@ -11,7 +11,7 @@ from jitgraph.dask import NotTileable, map_tiles
 
 @jitgraph.function
 def edges(scan):
-    return image.sobel(image.gaussian_blur(scan, sigma=2.0)) > 0.1
+    return image.sobel(image.gaussian_blur(scan, sigma=2.0)) > 0.25
 
 
 if __name__ == "__main__":

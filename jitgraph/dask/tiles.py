@@ -128,7 +128,7 @@ class _Graph:
     """The function traced on arrays of these shapes."""
 
     def __init__(self, fn: Callable[..., Any], shapes: Sequence[Shape], dtypes: Sequence[np.dtype]) -> None:
-        def on_copies(*tiles: np.ndarray) -> np.ndarray:
+        def on_copies(*tiles: np.ndarray) -> Any:
             result = fn(*[tile.copy() for tile in tiles])  # so that it may write to its arguments
             if not isinstance(result, np.ndarray | np.generic):
                 raise TypeError(f"the function must return one array, not {type(result).__name__}")
@@ -233,7 +233,7 @@ class _Program:
             if kind is not nodes.Input:
                 built.append(kind(tuple([built[operand] for operand in operands]), shape, dtype, *attributes))
                 continue
-            array = arrays[position] = np.require(arrays[position], requirements="AC")
+            array = arrays[position] = np.require(arrays[position], requirements=["A", "C"])
             if (array.shape, array.dtype) != (shape, dtype):
                 raise ValueError(f"Dask promised a tile of {dtype}{shape}, but made {array.dtype}{array.shape}")
             built.append(build.input(position, shape, dtype))

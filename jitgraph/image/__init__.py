@@ -76,3 +76,7 @@ if not TYPE_CHECKING:  # a type checker should flag a misspelt name
     def __getattr__(name):
         globals()[name] = value = _find(name)
         return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_NEED_PILLOW, *importlib.import_module("jitgraph.graph.image_ops").__all__})

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from jitgraph.image.pixels import Pair, along, as_float, image_axes, padded, restore, size_pair, transform
+from jitgraph.image.pixels import Pair, along, as_float, image_axes, listed, padded, restore, size_pair, transform
 
 Sigma = float | Sequence[float]
 
@@ -28,7 +28,7 @@ def _neighbors(values: np.ndarray, axis: int) -> list[np.ndarray]:
 
 
 def _gaussian(values: np.ndarray, sigma: Sigma) -> np.ndarray:
-    sigmas = sigma if isinstance(sigma, (tuple, list)) else (sigma, sigma)
+    sigmas = listed(sigma, 2)
     if len(sigmas) != 2 or not all(0 <= width < np.inf for width in sigmas):
         raise ValueError(f"sigma must be a number that is not negative, or (rows, columns) of them, not {sigma}")
     for axis, width in zip(image_axes(values), sigmas):

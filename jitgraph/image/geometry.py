@@ -6,7 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jitgraph.image.pixels import Color, Pair, along, choose, fill_levels, image_axes, image_size, size_pair, transform
+from jitgraph.image.pixels import (
+    Color,
+    Pair,
+    along,
+    choose,
+    fill_levels,
+    image_axes,
+    image_size,
+    listed,
+    size_pair,
+    transform,
+)
 
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
@@ -40,8 +51,7 @@ def pad(img: np.ndarray, widths: Pair | Sequence[Pair], mode: str = "constant", 
     """
     choose("mode", mode, PAD_MODES)
     rows, _ = image_axes(img)
-    both = widths if isinstance(widths, (tuple, list)) else (widths, widths)
-    sides = [tuple(width) if isinstance(width, (tuple, list)) else (width, width) for width in both]
+    sides = [listed(width, 2) for width in listed(widths, 2)]
     if [len(pair) for pair in sides] != [2, 2]:
         raise ValueError(f"widths must be a number, (rows, columns) or ((top, bottom), (left, right)), not {widths}")
     margins: list = [(0, 0)] * rows + sides + [(0, 0)] * (img.ndim > 2)

@@ -71,11 +71,17 @@ def padded(img: np.ndarray, axis: int, before: int, after: int, mode: Any, **fil
     return np.pad(img, [(before, after) if other == axis else (0, 0) for other in range(img.ndim)], mode, **fill)
 
 
+def listed(value: Any, count: int) -> list[Any]:
+    """The items of a sequence or an array, or one number `count` times."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return list(value) if isinstance(value, tuple | list) else [value] * count
+
+
 def size_pair(value: Any, name: str) -> tuple[int, int]:
     """A positive (height, width), from that or from one number for both."""
-    pair = tuple(value) if isinstance(value, (tuple, list)) else (value, value)
+    pair = listed(value, 2)
     if len(pair) != 2 or not all(isinstance(length, numbers.Integral) and int(length) > 0 for length in pair):
-        raise ValueError(f"{name} must be a positive integer, or a tuple (height, width) of them, not {value!r}")
+        raise ValueError(f"{name} must be a positive integer, or (height, width) of them, not {value!r}")
     return int(pair[0]), int(pair[1])
 
 
@@ -124,7 +130,7 @@ def from_unit(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def fill_levels(fill: Color, img: np.ndarray) -> list[float]:
     """One level for all channels, or one for each, checked against the image."""
-    levels = list(fill) if isinstance(fill, (tuple, list, np.ndarray)) else [cast(float, fill)]
+    levels = listed(fill, 1)
     if len(levels) not in (1, channel_count(img)):
         raise ValueError(f"fill has {len(levels)} values, but an image of shape {img.shape} needs {channel_count(img)}")
     if img.dtype.kind in "iu":

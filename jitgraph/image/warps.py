@@ -70,9 +70,8 @@ def _linear(coefficients: np.ndarray, img: np.ndarray, size: Pair | None) -> np.
     """`a * x + b * y + c` at each pixel of the output."""
     height, width = image_size(img) if size is None else size_pair(size, "size")
     dtype = np.float64 if img.dtype.itemsize == 8 else np.float32
-    across = coefficients[0] * np.arange(width)
-    down = coefficients[1] * np.arange(height) + coefficients[2]
-    return across.astype(dtype) + down.astype(dtype)[:, None]
+    a, b, c = coefficients.astype(dtype)
+    return a * np.arange(width, dtype=dtype) + (b * np.arange(height, dtype=dtype)[:, None] + c)
 
 
 def _sample(img: np.ndarray, x: np.ndarray, y: np.ndarray, method: str, fill: Color) -> np.ndarray:

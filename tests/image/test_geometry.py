@@ -24,6 +24,7 @@ def test_moves_are_numpys(interpreted, noise):
     np.testing.assert_array_equal(interpreted.center_crop(img, (4, 6)), img[2:6, 3:9])
     np.testing.assert_array_equal(interpreted.flip_left_right(img), np.fliplr(img))
     np.testing.assert_array_equal(interpreted.flip_up_down(img), np.flipud(img))
+    assert not np.shares_memory(interpreted.flip_up_down(img), img)
     for turns in range(-1, 5):
         np.testing.assert_array_equal(interpreted.rot90(img, turns), np.rot90(img, turns))
 
@@ -53,6 +54,12 @@ def test_resize_keeps_depth(interpreted, noise, assert_close, method, dtype):
     img = noise(41, 53, dtype=dtype)
     for size in (17, 20), (60, 70):
         assert_close(interpreted.resize(img, size, method), pillow_resize(img, size, method), levels=1)
+
+
+def test_parameters_may_be_arrays(noise):
+    img = noise(9, 12, 3)
+    assert image.resize(img, np.array([4, 5]), "nearest").shape == (4, 5, 3)
+    assert image.pad(img, np.array([1, 2]), fill=img[0, 0])[0, 0].tolist() == img[0, 0].tolist()
 
 
 def test_a_fourth_channel_is_not_taken_for_alpha(interpreted, noise):
