@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from jitgraph.tracing import TraceError as TraceError
     from jitgraph.tracing import function as function
 
+__version__ = "0.1.0"
+
 _HOMES = {
     "function": "tracing",
     "TensorSpec": "tracing",

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
-
-import graphviz
+import importlib.util
+import shutil
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from jitgraph import ir
 from jitgraph.ir import Node, nodes, printer
 from jitgraph.runtime import Executable
 
+if TYPE_CHECKING:
+    import graphviz
+
 _LONGEST_LINE = 60
+_MOST_INLINE = 1500  # vertices and edges, beyond which Graphviz would hold up a notebook for many seconds
 _STYLES = {
     "work": {"fillcolor": "white"},
     "source": {"fillcolor": "#dbeafe"},
@@ -25,13 +29,15 @@ def _label(lines: Iterable[str]) -> str:
     """Text that Graphviz shows as it is, and reads no escape, entity or markup in."""
     cut = [line if len(line) <= _LONGEST_LINE else f"...{line[3 - _LONGEST_LINE :]}" for line in lines]
     shown = ["".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in cut]
-    return graphviz.nohtml("\\n".join(line.replace("&", "&amp;").replace("\\", "&#92;&#92;") for line in shown))
+    return "\\n".join(line.replace("&", "&amp;").replace("<", "&lt;").replace("\\", "&#92;&#92;") for line in shown)
 
 
 class Picture:
     """A drawing in progress. Vertices get numbers for names, so that users' text appears only in labels."""
 
     def __init__(self) -> None:
+        import graphviz
+
         font = {"fontname": "Helvetica", "fontsize": "10"}
         box = {"shape": "box", "style": "rounded,filled", "height": "0.3", "margin": "0.1,0.04"}
         spacing = {"ranksep": "0.3", "nodesep": "0.2"}
@@ -46,7 +52,7 @@ class Picture:
         if box is not None and box not in self._boxes:
             style = {"label": _label([box]), "labeljust": "l", "style": "rounded,filled"}
             colours = {"color": "#f59e0b", "fillcolor": "#fef3c7"}
-            self._boxes[box] = graphviz.Digraph(f"cluster{len(self._boxes)}", graph_attr=style | colours)
+            self._boxes[box] = type(self._graph)(f"cluster{len(self._boxes)}", graph_attr=style | colours)
         (self._graph if box is None else self._boxes[box]).node(self._name(vertex), _label(lines), **_STYLES[role])
 
     def edge(self, source: Hashable, target: Hashable, *, is_pruned: bool = False, is_order: bool = False) -> None:
@@ -59,12 +65,21 @@ class Picture:
         return self._graph
 
 
+def inline(draw: Callable[[], graphviz.Digraph]) -> str | None:
+    """A `_repr_svg_`. With None, a notebook shows text in its place."""
+    if not (importlib.util.find_spec("graphviz") and shutil.which("dot")):
+        return None
+    picture = draw()
+    return picture.pipe(format="svg", encoding="utf-8") if len(picture.body) <= _MOST_INLINE else None
+
+
 def draw_executables(executables: Sequence[Executable], traced: Sequence[Node] = ()) -> graphviz.Digraph:
     """The IR of `executables`, and whatever else was `traced` as pruned."""
     roots = {root: None for executable in executables for root in executable.roots}
     kernels = [kernel for executable in executables for kernel in executable.kernels()]
     boxes = {node: f"kernel {number}" for number, kernel in enumerate(kernels) for node in kernel}
     live, picture = set(ir.prune(roots)), Picture()
+    traced = [node for node in traced if not isinstance(node, nodes.Reshape)]  # one that cancelled out was not pruned
     drawn = [node for node in ir.prune([*roots, *traced]) if node in roots or not isinstance(node, nodes.Full)]
     for node in drawn:
         numbers = [str(operand.value) for operand in node.operands if isinstance(operand, nodes.Full)]

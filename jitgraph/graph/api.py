@@ -7,7 +7,7 @@ from jitgraph.graph import namespaces as _namespaces
 from jitgraph.graph.control_flow import case, cond, foldl, foldr, map_fn, scan, while_loop
 from jitgraph.graph.dtypes import *
 from jitgraph.graph.graphs import *
-from jitgraph.graph.namespaces import bitwise, compat, debugging, linalg, logging, math, random
+from jitgraph.graph.namespaces import bitwise, compat, contrib, debugging, linalg, logging, math, random
 from jitgraph.graph.ops.draws import *
 from jitgraph.graph.ops.effects import *
 from jitgraph.graph.ops.elementwise import *

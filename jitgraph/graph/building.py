@@ -55,6 +55,8 @@ def _first_item(value: Any) -> Any:
 
 def snapshot(value: Any, dtype: Any = None) -> np.ndarray:
     """A copy of `value` with TensorFlow's default types: Python's numbers become int32 and float32."""
+    if value is None:
+        raise TypeError("None cannot be a tensor; is an argument or a return statement missing?")
     if isinstance(value, TensorShape):
         value = np.array([operator.index(length) for length in value], np.int32)
     array, is_typed = np.asarray(value), hasattr(_first_item(value), "dtype")
@@ -130,10 +132,10 @@ def stacked(values: Sequence[Any], axis: int, name: str) -> Tensor:
 _MOVES_ITEMS = {"Pack", "Unpack", "ConcatV2", "StridedSlice", "Slice", "Identity", "Reshape", "ExpandDims", "Squeeze"}
 _ARITHMETIC = {"Add", "Sub", "Mul", "FloorDiv", "FloorMod", "Neg", "Maximum", "Minimum", "Prod", "Sum", "Cast"}
 _LONGEST_SHAPE = 128
-_DEEPEST_SHAPE_EXPRESSION = 8
+_DEEPEST_EXPRESSION = 8
 
 
-def _known_items(x: Tensor, depth: int) -> np.ndarray:
+def _known_items(x: Tensor, depth: int, found: dict[Tensor, np.ndarray]) -> np.ndarray:
     op = x.op
     assert x.static is not None
     if isinstance(op, Constant):
@@ -143,7 +145,10 @@ def _known_items(x: Tensor, depth: int) -> np.ndarray:
     sizes = [shapes.size(operand.static) for operand in op.inputs]
     small = all(size is not None and size <= _LONGEST_SHAPE for size in sizes)
     if depth and small and op.compute and op.type in _MOVES_ITEMS | _ARITHMETIC:
-        operands = [_known_items(operand, depth - 1) for operand in op.inputs]
+        for operand in op.inputs:
+            if operand not in found:
+                found[operand] = _known_items(operand, depth - 1, found)
+        operands = [found[operand] for operand in op.inputs]
         first_deciding = len(operands) - op.deciding
         needed = operands if op.type in _ARITHMETIC else operands[first_deciding:]
         if all(item is not None for operand in needed for item in operand.flat):
@@ -159,7 +164,7 @@ def known(x: Tensor) -> Any:
     if isinstance(x.op, Constant):
         return x.op.value.tolist()
     size = shapes.size(x.static)
-    return None if size is None or size > _LONGEST_SHAPE else _known_items(x, _DEEPEST_SHAPE_EXPRESSION).tolist()
+    return None if size is None or size > _LONGEST_SHAPE else _known_items(x, _DEEPEST_EXPRESSION, {}).tolist()
 
 
 def known_shape(x: Tensor) -> Static:

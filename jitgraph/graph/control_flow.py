@@ -58,12 +58,15 @@ def _control(
     ops = [op for block in blocks for op in needed(block.results, (), block)]
     captured = list(dict.fromkeys(x for op in ops for x in op.inputs if x.op.block is not op.block))
     awaited = dict.fromkeys(other for op in ops for other in op.control_inputs if other.block is not op.block)
-    # The blocks see the variables as they are after everything that the operation waits for.
-    first = [*[x.op for x in (*inputs, *captured) if x.op.placed], *awaited]
-    with graph.control_dependencies(first):
-        start = Operation("NoOp", [], []).place(f"{name}start/", graph)
-    with graph.control_dependencies([start]):
-        supplied = [Read(x.op).place(f"{name}read/").outputs[0] if isinstance(x.op, Storage) else x for x in captured]
+    with graph.control_dependencies(awaited):
+        supplied = captured
+        if any(isinstance(x.op, Storage) for x in captured):
+            # The blocks see the variables as they are after everything else that the operation waits for.
+            start = Operation("NoOp", [*inputs, *captured], []).place(f"{name}start/", graph)
+            with graph.control_dependencies([start]):
+                supplied = [
+                    Read(x.op).place(f"{name}read/").outputs[0] if isinstance(x.op, Storage) else x for x in captured
+                ]
         op = Control(type, [*inputs, *supplied], results, drive, on_host=True)
         op.blocks, op.captured = blocks, captured
         op.writes = list(dict.fromkeys(storage for inner in ops for storage in inner.writes))

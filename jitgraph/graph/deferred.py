@@ -85,7 +85,7 @@ def _guess(rank: int, length: int, growth: int = 0) -> Guess:
 
 
 def _guesses(call: _Call, probes: list[_Probe]) -> Iterator[Guess]:
-    statics: list[Any] = [x.static if isinstance(x, Tensor) else getattr(x, "shape", ()) for x in call.leaves]
+    statics: list[Any] = [x.static for x in call.tensors] + [x.shape for x in call.leaves if type(x) is np.ndarray]
     if None in statics:
         yield from (_guess(rank, length) for rank in (3, 2, 1, 4, 0) for length in (3, 12) if not probes)
     elif any(None in tensor.static for tensor in call.tensors):  # type: ignore[operator]

@@ -221,8 +221,10 @@ class Graph:
 
         return draw_graph(self)
 
-    def _repr_svg_(self) -> str:
-        return self.draw().pipe(format="svg", encoding="utf-8")
+    def _repr_svg_(self) -> str | None:
+        from jitgraph.drawing import inline
+
+        return inline(self.draw)
 
 
 class _Defaults(threading.local):

@@ -5,10 +5,12 @@ from typing import NoReturn
 
 _HINTS = {
     ("Optimizer", "gradient", "Gradient", "hessians"): "Gradients and optimisers are not supported.",
-    ("Queue", "queue", "Reader", "Coordinator", "_producer", "batch", "data"): (
+    ("Queue", "queue", "Reader", "Coordinator", "_producer", "shuffle_batch", "Dataset", "data"): (
         "Read the data in Python, and feed it to a placeholder."
     ),
     ("decode_", "encode_", "read_file"): "Read and write pictures with jitgraph.image, and feed the arrays.",
+    ("TensorArray", "rnn"): "tf.scan and tf.map_fn collect the results of a loop.",
+    ("meta_graph", "graph_def", "GraphDef", "saved_model"): "Build the graph in code, and restore its variables.",
     ("eager",): "To run code at once, write it in NumPy and decorate it with jitgraph.function.",
 }
 

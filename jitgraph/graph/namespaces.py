@@ -6,7 +6,7 @@ import sys
 import types
 from typing import Any
 
-from jitgraph.graph import nn, ops
+from jitgraph.graph import initializers, layers, nn, ops
 from jitgraph.graph.graphs import set_random_seed
 from jitgraph.graph.missing import missing
 from jitgraph.graph.ops import effects, elementwise, reductions
@@ -23,11 +23,16 @@ def nothing_to_do(*arguments: Any) -> None:
     """Graphs are all there is, and nothing is logged."""
 
 
+def _xavier_initializer(uniform: bool = True, *arguments: Any, **options: Any) -> initializers.Initializer:
+    return (initializers.glorot_uniform if uniform else initializers.glorot_normal)(*arguments, **options)
+
+
 math = _namespace(
     "math",
     elementwise,
     reductions,
     **{name: getattr(nn, name) for name in ("top_k", "in_top_k", "softmax", "log_softmax", "softplus", "l2_normalize")},
+    segment_sum=ops.segment_sum,
     unsorted_segment_sum=ops.unsorted_segment_sum,
 )
 bitwise = _namespace(
@@ -60,4 +65,14 @@ debugging = _namespace(
     **{name: getattr(ops, name) for name in effects.__all__ if name.lower().startswith(("assert", "check"))},
 )
 logging = _namespace("logging", set_verbosity=nothing_to_do, DEBUG=10, INFO=20, WARN=30, ERROR=40, FATAL=50)
+contrib = _namespace(
+    "contrib",
+    layers=_namespace(
+        "contrib.layers",
+        flatten=layers.flatten,
+        l2_regularizer=lambda scale: lambda weights: scale * nn.l2_loss(weights),
+        xavier_initializer=_xavier_initializer,
+        xavier_initializer_conv2d=_xavier_initializer,
+    ),
+)
 compat = _namespace("compat", v1=sys.modules["jitgraph"])

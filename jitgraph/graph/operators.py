@@ -90,7 +90,12 @@ class Operand:
         is_operator = method == "__call__" and not kwargs and ufunc in _REFLECTED
         if is_operator and isinstance(args[0], (np.ndarray, np.generic)):
             return getattr(self, _REFLECTED[ufunc])(args[0])
-        return Operand.__jitgraph_defer__(self, ufunc if method == "__call__" else getattr(ufunc, method), args, kwargs)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return getattr(ufunc, method)(*args, **kwargs)
+
+        call.__name__ = f"{ufunc.__name__}_{method}"
+        return Operand.__jitgraph_defer__(self, ufunc if method == "__call__" else call, args, kwargs)
 
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         return Operand.__jitgraph_defer__(self, function, args, kwargs)

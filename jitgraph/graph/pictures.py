@@ -6,11 +6,13 @@ import textwrap
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from jitgraph.drawing import Picture, inline
 from jitgraph.graph import shapes
 from jitgraph.graph.graphs import Graph
 from jitgraph.graph.program import Program
 from jitgraph.graph.stages import Plan, Segment
 from jitgraph.graph.tensors import Constant, Operation, Storage, Tensor
+from jitgraph.ir import nodes
 
 if TYPE_CHECKING:
     import graphviz
@@ -33,8 +35,6 @@ def draw_graph(
     boxes: Mapping[Operation, str] | None = None,
 ) -> graphviz.Digraph:
     """Every operation, with those that are not `live` in grey."""
-    from jitgraph.drawing import Picture
-
     picture = Picture()
     for op in graph.get_operations():
         is_pruned = live is not None and op not in live
@@ -98,9 +98,10 @@ class RunExplanation:
             }
             count = max(kernels.values(), default=count - 1) + 1
             for op, results in plan.built:
-                if results and results[0] in kernels:
-                    boxes[op] = f"kernel {kernels[results[0]]}"
+                work = [node.operands[0] if isinstance(node, nodes.Reshape) else node for node in results]
+                if numbers := [kernels[node] for node in work + results if node in kernels]:
+                    boxes[op] = f"kernel {numbers[0]}"
         return draw_graph(self._graph, self._live, self._wanted, boxes)
 
-    def _repr_svg_(self) -> str:
-        return self.draw().pipe(format="svg", encoding="utf-8")
+    def _repr_svg_(self) -> str | None:
+        return inline(self.draw)

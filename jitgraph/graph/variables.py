@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from jitgraph.graph import dtypes, errors, shapes
+from jitgraph.graph import dtypes, errors, nest, shapes
 from jitgraph.graph.building import apply, as_tensor, is_symbolic
 from jitgraph.graph.control_flow import cond
 from jitgraph.graph.graphs import Graph, GraphKeys, defaults, get_default_graph, get_default_session
@@ -164,6 +164,13 @@ class Variable(Operand, State):
         with contextlib.suppress(errors.InvalidArgumentError):  # an initial value that needs a feed is no own value
             update(self, value)
         return op.outputs[0]
+
+    def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
+        if not in_call():
+            return super().__array_function__(function, types, args, kwargs)
+        leaves = [x.read_value() if isinstance(x, Variable) else x for x in nest.flatten((args, kwargs))]
+        args, kwargs = nest.refill((args, kwargs), leaves)
+        return function(*args, **kwargs)
 
     def __jitgraph_defer__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return NotImplemented  # a decorated function that is given no tensor runs at once

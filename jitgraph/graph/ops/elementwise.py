@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -17,13 +18,13 @@ from jitgraph.graph.tensors import Compute, Tensor, unchanged
 __all__ = [
     "abs", "accumulate_n", "acos", "acosh", "add", "add_n", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
     "bitwise_or", "bitwise_xor", "cast", "ceil", "clip_by_value", "complex", "conj", "cos", "cosh", "div",
-    "div_no_nan", "divide", "divide_no_nan", "equal", "exp", "expm1", "floor", "floor_div", "floordiv", "floormod",
-    "greater", "greater_equal", "identity", "imag", "inv", "invert", "is_finite", "is_inf", "is_nan", "left_shift",
-    "less", "less_equal", "log", "log1p", "log_sigmoid", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "maximum", "minimum", "mod", "mul", "multiply", "neg", "negative", "not_equal", "pow", "real", "realdiv",
-    "reciprocal", "right_shift", "rint", "round", "rsqrt", "saturate_cast", "scalar_mul", "sigmoid", "sign", "sin",
-    "sinh", "sqrt", "square", "squared_difference", "stop_gradient", "sub", "subtract", "tan", "tanh", "to_double",
-    "to_float", "to_int32", "to_int64", "truediv", "truncatediv", "truncatemod",
+    "div_no_nan", "divide", "divide_no_nan", "equal", "erf", "exp", "expm1", "floor", "floor_div", "floordiv",
+    "floormod", "greater", "greater_equal", "identity", "imag", "inv", "invert", "is_finite", "is_inf", "is_nan",
+    "left_shift", "less", "less_equal", "log", "log1p", "log_sigmoid", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "maximum", "minimum", "mod", "mul", "multiply", "neg", "negative", "not_equal", "pow", "real",
+    "realdiv", "reciprocal", "right_shift", "rint", "round", "rsqrt", "saturate_cast", "scalar_mul", "sigmoid",
+    "sign", "sin", "sinh", "sqrt", "square", "squared_difference", "stop_gradient", "sub", "subtract", "tan", "tanh",
+    "to_double", "to_float", "to_int32", "to_int64", "truediv", "truncatediv", "truncatemod",
 ]  # fmt: skip
 
 DTypeRule = Callable[[DType], DType]
@@ -150,6 +151,11 @@ is_finite = unary("IsFinite", np.isfinite, FLOAT, _truth)
 real = unary("Real", np.real, NUMBER, _real)
 imag = unary("Imag", np.imag, NUMBER, _real)
 conj = unary("Conj", np.conjugate, NUMBER)
+
+
+def erf(x: Any, name: str | None = None) -> Tensor:
+    x = as_tensor(x, None, FLOAT)
+    return apply("Erf", np.vectorize(math.erf, [float]), [x], x.static, name, on_host=True)
 
 
 def identity(input: Any, name: str | None = None) -> Tensor:

@@ -18,8 +18,8 @@ from jitgraph.graph.shapes import Static
 from jitgraph.graph.tensors import Operation, Tensor
 
 __all__ = [
-    "argsort", "boolean_mask", "dynamic_partition", "gather", "gather_nd", "one_hot", "select", "sequence_mask",
-    "slice", "sort", "strided_slice", "unique", "unsorted_segment_sum", "where", "where_v2",
+    "argsort", "boolean_mask", "dynamic_partition", "gather", "gather_nd", "one_hot", "segment_sum", "select",
+    "sequence_mask", "slice", "sort", "strided_slice", "unique", "unsorted_segment_sum", "where", "where_v2",
 ]  # fmt: skip
 
 
@@ -241,17 +241,22 @@ def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str
     return list(op.place(name).outputs)
 
 
+def _segment_sums(x: np.ndarray, labels: np.ndarray, count: int | None = None) -> np.ndarray:
+    sums = np.zeros((labels.max(initial=-1) + 1 if count is None else count, *x.shape[labels.ndim :]), x.dtype)
+    np.add.at(sums, labels[labels >= 0], x[labels >= 0])
+    return sums
+
+
+def segment_sum(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    x, labels = as_tensor(data, None, NUMBER), as_tensor(segment_ids, None, INTEGER)
+    return apply("SegmentSum", _segment_sums, [x, labels], shapes.splice(x.static, 0, None), name, on_host=True)
+
+
 def unsorted_segment_sum(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """The sum of the rows that have each label. Rows with a negative label are dropped."""
     x, labels, count = as_tensor(data, None, NUMBER), as_tensor(segment_ids, None, INTEGER), integers(num_segments)
-
-    def compute(x: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-        sums = np.zeros((count, *x.shape[labels.ndim :]), x.dtype)
-        np.add.at(sums, labels[labels >= 0], x[labels >= 0])
-        return sums
-
     shape = None if x.static is None or labels.static is None else (known(count), *x.static[len(labels.static) :])
-    return apply("UnsortedSegmentSum", compute, [x, labels], shape, name, deciding=[count], on_host=True)
+    return apply("UnsortedSegmentSum", _segment_sums, [x, labels], shape, name, deciding=[count], on_host=True)
 
 
 def ordering(x: Any, axis: int, direction: str) -> Any:

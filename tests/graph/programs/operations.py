@@ -9,7 +9,7 @@ INTEGERS = np.array([[7, -7, 0], [3, -4, 12]], np.int32)
 
 def case_unary_floats(tf):
     names = """negative abs sign square reciprocal sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh
-    tanh asinh acosh atanh sigmoid log_sigmoid floor ceil round rint stop_gradient"""
+    tanh asinh acosh atanh sigmoid log_sigmoid floor ceil round rint erf stop_gradient"""
     return through(tf, lambda x: {"all": tf.stack([getattr(tf, name)(x) for name in names.split()])}, wave(3) * 1.3)
 
 
@@ -153,6 +153,7 @@ def case_indexing(tf):
             "places": tf.unique(i)[1],
             "partition": tf.dynamic_partition(i, i // 2, 2)[1],
             "segments": tf.unsorted_segment_sum(i + 1, i, 4),
+            "sorted_segments": tf.segment_sum(i, [0, 0, 2, 2]),
             "sort": tf.sort(x, direction="DESCENDING"),
             "argsort": tf.argsort(x, 0),
             "top": tf.nn.top_k(x, 2).values,
@@ -228,6 +229,8 @@ def case_convolutions(tf):
         return {
             "same": tf.nn.conv2d(x, w, [1, 2, 3, 1], "SAME"),
             "valid": tf.nn.conv2d(x, w, [1, 1, 2, 1], "VALID"),
+            "by_rows": tf.nn.conv2d(tf.tile(x, [1, 1, 1, 4]), wave(3, 3, 8, 1), [1, 1, 2, 1], "SAME"),
+            "by_dilated_rows": tf.nn.atrous_conv2d(tf.tile(x, [1, 1, 1, 4]), wave(2, 2, 8, 1), 2, "VALID"),
             "explicit": tf.nn.conv2d(x, w, 3, [[0, 0], [1, 0], [0, 2], [0, 0]]),
             "atrous": tf.nn.atrous_conv2d(x, w, 2, "VALID"),
             "depthwise": tf.nn.depthwise_conv2d(x, w[..., :2], [1, 2, 2, 1], "SAME"),
