@@ -1,7 +1,7 @@
 """Resizing, with Pillow's conventions: pixels are squares, and a filter widens by the factor that it shrinks by.
 
-Each axis is one pass, in which an output line is a weighted sum of a few input lines. The tables of lines and weights
-depend on shapes alone, so they are worked out when planning.
+Each axis is one pass, in which an output line is a weighted sum of a window of input lines. The windows' starts and
+weights depend on shapes alone, so they are worked out when planning.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jitgraph.image.geometry import pad
 from jitgraph.image.pixels import (
@@ -80,9 +81,8 @@ def resize(img: np.ndarray, size: Pair, method: str = "bilinear") -> np.ndarray:
     for position, ((axis, length), count) in enumerate(zip(passes, counts)):
         if position and overshoots:
             values = np.clip(values, 0, peak(img.dtype))
-        lines, weights = _taps(img.shape[axis], length, kernel, max(count, min(max(counts), _MANY_TAPS)))
-        weights = weights.astype(values.dtype).reshape(weights.shape + (1,) * (img.ndim - axis - 1))
-        values = (values[along(axis, lines)] * weights).sum(axis=axis)
+        taps = max(count, min(max(counts), _MANY_TAPS))
+        values = _resample(values, axis, length, kernel, taps, is_finite=img.dtype.kind != "f")
     return restore(values, img.dtype)
 
 
@@ -92,16 +92,20 @@ def _nearest_lines(old: int, new: int) -> np.ndarray:
     return np.cumsum(np.where(np.arange(new) == 0, step / 2, step)).astype(np.int32)
 
 
-def _taps(old: int, new: int, kernel: _Filter, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `count` taps and each new line, the old line that it draws on and its weight."""
-    stretch = max(old / new, 1)
-    reach = kernel.radius * stretch
+def _resample(values: np.ndarray, axis: int, new: int, kernel: _Filter, taps: int, is_finite: bool) -> np.ndarray:
+    old = values.shape[axis]
+    stretch, taps = max(old / new, 1), min(taps, old)
     centers = (np.arange(new) + 0.5) * (old / new) - 0.5
-    lines = np.maximum(np.floor(centers - reach) + 1, 0) + np.arange(count)[:, None]
-    last = np.minimum(np.ceil(centers + reach) - 1, old - 1)
-    weights = np.where(lines <= last, kernel.weight(np.abs(lines - centers) / stretch), 0)
-    # Spare taps weigh nothing, and repeat the last line, so that a NaN spreads no further than the filter does.
-    return np.minimum(lines, last).astype(np.int32), weights / weights.sum(axis=0)
+    starts = np.clip(np.floor(centers - kernel.radius * stretch) + 1, 0, old - taps)
+    distances = np.abs(starts - centers + np.arange(taps)[:, None]) / stretch
+    weights = np.where(distances < kernel.radius, kernel.weight(distances), 0)
+    weights = (
+        (weights / weights.sum(axis=0)).astype(values.dtype).reshape((taps, new) + (1,) * (values.ndim - axis - 1))
+    )
+    windows = np.moveaxis(sliding_window_view(values, taps, axis)[along(axis, starts.astype(np.int32))], -1, axis)
+    if not is_finite:  # a NaN must spread no further than the filter does
+        windows = np.where(weights == 0, 0, windows)
+    return (windows * weights).sum(axis=axis)
 
 
 @transform
