@@ -117,6 +117,11 @@ def scaled(values: np.ndarray, factor: float) -> np.ndarray:
     return values if factor == 1 else values * factor
 
 
+def weighted(values: np.ndarray, weights: np.ndarray, is_finite: bool) -> np.ndarray:
+    """Their product, in which a NaN or an infinity that weighs nothing leaves no trace."""
+    return (values if is_finite else np.where(weights == 0, 0, values)) * weights
+
+
 def restore(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Floats as `dtype`. Integers round to the nearest and saturate; floats are not clipped."""
     if dtype.kind == "f":

@@ -25,6 +25,7 @@ from jitgraph.image.pixels import (
     restore,
     size_pair,
     transform,
+    weighted,
     working_type,
 )
 
@@ -103,9 +104,7 @@ def _resample(values: np.ndarray, axis: int, new: int, kernel: _Filter, taps: in
         (weights / weights.sum(axis=0)).astype(values.dtype).reshape((taps, new) + (1,) * (values.ndim - axis - 1))
     )
     windows = np.moveaxis(sliding_window_view(values, taps, axis)[along(axis, starts.astype(np.int32))], -1, axis)
-    if not is_finite:  # a NaN must spread no further than the filter does
-        windows = np.where(weights == 0, 0, windows)
-    return (windows * weights).sum(axis=axis)
+    return weighted(windows, weights, is_finite).sum(axis=axis)
 
 
 @transform

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +12,15 @@ from jitgraph.image.geometry import pad
 from jitgraph.image.pixels import (
     Color,
     Pair,
-    along,
+    as_float,
     choose,
+    fill_levels,
     image_axes,
     image_size,
     restore,
     size_pair,
     transform,
-    working_type,
+    weighted,
 )
 
 
@@ -28,8 +30,8 @@ def warp_affine(
 ) -> np.ndarray:
     """`cv2.warpAffine` with a 2x3 matrix. `size` is (height, width); `method` is nearest or bilinear."""
     forward = _matrix(matrix, (2, 3))
-    inverse = np.linalg.inv(np.concatenate([forward, np.array([[0.0, 0.0, 1.0]])]))
-    x, y = [_linear(row, img, size) for row in (inverse[0], inverse[1])]
+    inverse = np.linalg.inv(forward[:, :2])
+    x, y = [_linear((a, b, -(a * forward[0, 2] + b * forward[1, 2])), img, size) for a, b in inverse]
     return _sample(img, x, y, method, fill)
 
 
@@ -66,32 +68,52 @@ def _matrix(matrix: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
     return values
 
 
-def _linear(coefficients: np.ndarray, img: np.ndarray, size: Pair | None) -> np.ndarray:
+def _linear(coefficients: Iterable[np.floating], img: np.ndarray, size: Pair | None) -> np.ndarray:
     """`a * x + b * y + c` at each pixel of the output."""
     height, width = image_size(img) if size is None else size_pair(size, "size")
     dtype = np.float64 if img.dtype.itemsize == 8 else np.float32
-    a, b, c = coefficients.astype(dtype)
+    a, b, c = [coefficient.astype(dtype) for coefficient in coefficients]
     return a * np.arange(width, dtype=dtype) + (b * np.arange(height, dtype=dtype)[:, None] + c)
 
 
 def _sample(img: np.ndarray, x: np.ndarray, y: np.ndarray, method: str, fill: Color) -> np.ndarray:
-    """The image at these coordinates. A frame of `fill` round it stands for everything outside."""
+    """The image at these coordinates, with `fill` all round it."""
     choose("method", method, ("nearest", "bilinear"))
-    height, width = image_size(img)
-    framed = pad(img, 1, fill=fill)
-    # Unlike `clip`, these turn NaN into a number.
-    x, y = np.fmin(np.fmax(x + 1, 0), width + 1), np.fmin(np.fmax(y + 1, 0), height + 1)
-
-    def at(row: np.ndarray, column: np.ndarray) -> np.ndarray:
-        return framed[(*along(image_axes(img)[0], row.astype(np.int32)), column.astype(np.int32))]
-
+    (height, width), batch = image_size(img), (slice(None),) * image_axes(img)[0]
     if method == "nearest":
-        return at(np.rint(y), np.rint(x))
+        row, column = _within(np.rint(y) + 1, height + 1), _within(np.rint(x) + 1, width + 1)
+        return pad(img, 1, fill=fill)[(*batch, row.astype(np.int32), column.astype(np.int32))]
 
-    def between(first: np.ndarray, second: np.ndarray, fraction: np.ndarray) -> np.ndarray:
-        first, second = first.astype(working_type(img.dtype)), second.astype(working_type(img.dtype))
-        return first + (second - first) * (fraction if img.ndim == 2 else fraction[..., None])
+    def times(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return weighted(values, weight if img.ndim == 2 else weight[..., None], is_finite=img.dtype.kind != "f")
 
-    left, top = np.floor(x), np.floor(y)
-    upper, lower = [between(at(row, left), at(row, np.ceil(x)), x - left) for row in (top, np.ceil(y))]
-    return restore(between(upper, lower, y - top), img.dtype)
+    def total(terms: list[np.ndarray]) -> np.ndarray:
+        return sum(terms[1:], terms[0])
+
+    pixels, columns = as_float(img), _neighbors(x, width)
+    lines = [
+        (total([times(pixels[(*batch, row, column)], weight) for column, weight in columns]), share)
+        for row, share in _neighbors(y, height)
+    ]
+    values = total([times(line, share) for line, share in lines])
+    if any(levels := fill_levels(fill, img)):
+        values = values + times(np.array(levels, values.dtype), 1 - _coverage(x, width) * _coverage(y, height))
+    return restore(values, img.dtype)
+
+
+def _within(values: np.ndarray, highest: int) -> np.ndarray:
+    return np.fmin(np.fmax(values, 0), highest)  # unlike `clip`, this turns NaN into a number
+
+
+def _neighbors(position: np.ndarray, length: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The two lines of the image that are nearest to each position, with weights that fade to 0 outside it."""
+    first = _within(np.floor(position), max(length - 2, 0))
+    return [
+        (first.astype(np.int32) + step, np.fmax(1 - np.abs(position - first - step), 0))
+        for step in range(2 if length > 1 else 1)
+    ]
+
+
+def _coverage(position: np.ndarray, length: int) -> np.ndarray:
+    """The sum of those weights, but exactly 1 inside the image."""
+    return _within(np.minimum(position + 1, length - position), 1)

@@ -106,6 +106,13 @@ def test_a_nan_fill_stays_outside(interpreted, noise):
     np.testing.assert_array_equal(interpreted.warp_affine(img, [[1, 0, 0], [0, 1, 0]], fill=np.nan), img)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (2, 1, 3)], ids=str)
+def test_thin_images_warp(interpreted, noise, assert_close, shape):
+    img, shift = noise(*shape, dtype=np.float32), np.array([[1, 0, 1.25], [0, 1, 0.5]])
+    expected = cv2.warpAffine(img, shift, (8, 4), borderValue=(0.5,) * 3)
+    assert_close(interpreted.warp_affine(img, shift, (4, 8), fill=0.5), expected)
+
+
 @pytest.mark.parametrize("expand", [False, True])
 @pytest.mark.parametrize("degrees", [0, 17.5, 90, -130])
 def test_rotate_is_scipys(interpreted, noise, assert_close, degrees, expand):
