@@ -110,6 +110,10 @@ def _compute(node: Node, *operands: Any) -> Any:
             return getattr(x, op)(axis, keepdims=True)
         case nodes.Reduce(op=op, axes=axes):
             return getattr(np, op).reduce(x, axes, x.dtype.type, keepdims=True)
+        case nodes.Histogram():
+            counts = np.zeros(node.shape, node.dtype)
+            np.add.at(counts, x.ravel(), 1)
+            return counts
         case nodes.Matmul():
             return x @ operands[1]
         case nodes.Check(error=error, message=message):

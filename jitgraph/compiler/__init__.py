@@ -18,6 +18,7 @@ from jitgraph.compiler.reshapes import sinker
 from jitgraph.compiler.schedule import schedule
 from jitgraph.compiler.simplify import simplify
 from jitgraph.compiler.tables import tabulate
+from jitgraph.compiler.traffic import Traffic
 from jitgraph.compiler.tuning import Target
 from jitgraph.compiler.vectorise import Layout
 from jitgraph.ir import Node, prune, rewrite
@@ -39,21 +40,21 @@ class Plan(NamedTuple):
 
 def plan(roots: Sequence[Node], target: Target, writes: Sequence[Write] = (), track: bool = False) -> Plan:
     """`writes` says where the last of `roots` are to be stored."""
-    ranges = Ranges()
+    ranges, traffic = Ranges(), Traffic()
     became = {node: node for node in prune(roots)} if track else {}
     for graph_pass in (
         lambda graph: rewrite(graph, simplify),
         tabulate,
         lambda graph: rewrite(graph, sinker()),
-        lambda graph: rewrite(graph, splitter()),
-        narrow,
+        lambda graph: rewrite(graph, splitter(traffic)),
+        lambda graph: narrow(graph, ranges),
         lambda graph: rewrite(graph, guarder(ranges)),
     ):
         new = graph_pass(roots)
         roots = [new[root] for root in roots]
         became = {old: new[node] for old, node in became.items() if node in new}
     roots = list(map(copied, roots))
-    groups = schedule(partition(lower(roots, ranges)))
+    groups = schedule(partition(lower(roots, ranges, traffic)))
     in_place = store_in_place(groups, roots, writes)
     layouts: dict[Buffer, Layout] = {}
     steps = [group if isinstance(group, HandOver) else emit(group, layouts, target) for group in groups]

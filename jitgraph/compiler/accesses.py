@@ -1,7 +1,7 @@
 """Loads and stores, as a scalar offset, a constant pattern, and where that is not enough a tile of indices.
 
-    image[y, x + 1, c]      ->      row0 = pitch0 * y
-                                    load(source0, row0 + 3 * x + 3, Pattern(lanes=16, stride=3, channels=(0, 1, 2)))
+image[y, x + 1, c]      ->      row0 = pitch0 * y
+                                load(source0, row0 + 3 * x + 3, Pattern(lanes=16, stride=3, channels=(0, 1, 2)))
 """
 
 from __future__ import annotations
@@ -86,6 +86,11 @@ class Statements(Expressions):
                 lines.append(call("store", array, offset, pattern, part, *streams).text)
         return lines
 
+    def tally(self, access: Access, bins: Code) -> str:
+        """Add one at each of `bins`, counted from where `access` points."""
+        address = self.nest.addresses[access]
+        return call("tally", self._array(address.buffer, "result"), self._pieces(address)[0].offset, bins).text
+
     def _may_stream(self, address: Address) -> bool:
         """Whether a store could bypass the cache: it fills vectors of a result that the kernel does not read."""
         is_result = address.buffer.strides is not None and not isinstance(address.buffer.node, nodes.Input)
@@ -136,7 +141,9 @@ class Statements(Expressions):
             scattered.append(self.scaled(self.lane, stride, (buffer, stride)))  # type: ignore[arg-type]
             stride, is_far = 0, False
         factor = self.signature.integer("pitch", stride, (buffer, stride)) if is_far else str(stride)
-        lane = [Code(f"{factor} * {self.names[self.lane]}".removeprefix("1 * "), self.lane.variables)] if self.lane else []
+        lane = (
+            [Code(f"{factor} * {self.names[self.lane]}".removeprefix("1 * "), self.lane.variables)] if self.lane else []
+        )
         if is_far and self.nest.lanes > 1:
             pitch = factor
         offsets = [int(indices.evaluate(Index(tuple(static)), v)) for v in self.nest.channel_values] if static else [0]

@@ -109,8 +109,12 @@ def define(term: Term, node: Node, at: Position, loop: Loop, demand: Demand, ran
                 position.append(indices.of(Lookup(demand(loop, choice, where), low, high, variables)))
             term.define("same", (demand(loop, x, (*position, *at[len(where) :])),))
         case nodes.Reduce(op=op, axes=axes):
-            ranges_ = [map(indices.constant, range(x.shape[a])) if a in axes else [at[a]] for a in range(x.ndim)]
-            _unroll(term, op, [demand(loop, x, position) for position in itertools.product(*ranges_)])
+            places = [map(indices.constant, range(x.shape[a])) if a in axes else [at[a]] for a in range(x.ndim)]
+            values = [demand(loop, x, position) for position in itertools.product(*places)]
+            # NumPy starts a sum from 0.0, which shows if every term is -0.0.
+            if op == "add" and x.dtype.kind == "f" and getattr(x, "op", "") not in ("square", "absolute", "exp"):
+                values.insert(0, Term("number", x.dtype, (), x.dtype.type(0)))
+            _unroll(term, op, values)
         case nodes.Concat(axis=axis):
             starts = itertools.accumulate([part.shape[axis] for part in node.operands], initial=0)
             pieces = [(part, build.replaced(at, axis, at[axis].shifted(-s))) for part, s in zip(node.operands, starts)]
@@ -149,6 +153,5 @@ def _unroll(term: Term, op: str, values: list[Term]) -> None:
             position = Term("where", small, (wins, Term("number", small, (), small.type(count)), position))
         term.define("cast", (position,))
         return
-    if op == "add" and dtype.kind == "f":  # NumPy starts from 0.0, which a sum of negative zeros shows
-        op, values = "accumulate", [Term("number", dtype, (), dtype.type(0)), *values]
+    op = "accumulate" if op == "add" and dtype.kind == "f" else op
     term.define("same", (functools.reduce(lambda a, b: Term(op, dtype, (a, b)), values),))

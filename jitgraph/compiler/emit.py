@@ -16,10 +16,9 @@ from jitgraph.compiler.accesses import Statements
 from jitgraph.compiler.expressions import Code
 from jitgraph.compiler.folds import Fold
 from jitgraph.compiler.index import Variable
-from jitgraph.compiler.loops import Buffer, Store
-from jitgraph.compiler.ranges import limits
+from jitgraph.compiler.loops import Buffer
 from jitgraph.compiler.schedule import Group
-from jitgraph.compiler.signature import Signature, type_name
+from jitgraph.compiler.signature import Signature
 from jitgraph.compiler.vectorise import Layout, Nest, vectorise, work
 from jitgraph.ir import nodes
 
@@ -134,13 +133,16 @@ class _Emitter:
         folds = [Fold(store, nest, statements) for store in loop.stores] if loop.reducing else []
         values = [fold.result for fold in folds] or [statements.value(store.value) for store in loop.stores]
         overlap, skew = "", None
-        if any(isinstance(store.access.buffer.node, nodes.Input) and store.access.buffer.strides is not None for store in loop.stores):
+        if any(
+            isinstance(store.access.buffer.node, nodes.Input) and store.access.buffer.strides is not None
+            for store in loop.stores
+        ):
             # Writing in place: every load comes before any store, and no lane may be computed twice.
-            values = list(map(statements.bind, values))
-            overlap = f"{self.names[loop.lane]}_step - {self.names[loop.lane]}" if loop.lane and nest.lanes > 1 else ""
+            values = [value and statements.bind(value) for value in values]
+            overlap = statements.overlap if nest.lanes > 1 else ""
         elif not is_chunked:
             skew = statements.skew(loop.stores[0].access)
-        stores = [line for s, value in zip(loop.stores, values) for line in statements.store(s.access, value, overlap)]
+        stores = [line for s, value in zip(loop.stores, values) if value for line in statements.store(s.access, value, overlap)]
         body = [line for fold in folds for line in fold.step]
         for level in range(len(loops), -1, -1):
             if level == kept:
@@ -161,26 +163,25 @@ class _Emitter:
             lines.append(f"stop = {step} * bottom if {step} * (bottom + 1) <= {extent} else {extent}")
         elif skew and step > 1:
             start, position = f"-{skew.text}", f"max({position}, 0)"
-        elif nest.loop.block and variable in nest.loop.reducing:
-            run, size = self.names[nest.loop.block[0]], nest.loop.block[1]
+        elif nest.loop.block and variable is nest.loop.block.variable:
+            run, size = self.names[nest.loop.block.run], self.signature.integer("block", nest.loop.block.size)
             start, extent = f"{size} * {run}", self.signature.fresh("stop")
-            lines.append(f"{extent} = {start} + {size} if {start} + {2 * size} <= {stop} else {stop}")
+            lines.append(f"{extent} = {start} + {size} if {start} + 2 * {size} <= {stop} else {stop}")
             stop = extent
         counter = f"{name}_step" if step > 1 else name
         if step > 1:
             body = [f"{name} = min({position}, {extent} - {step})", *body]
-        blocked = [fold for fold in folds if fold.part != fold.total]
-        if not blocked:
-            return [
-                *lines,
-                f"for {counter} in range({start}, {stop}, {step}):".replace(", 1):", "):"),
-                *_indented(body),
+        blocked = [fold for fold in folds if len(fold.parts) > 1]
+        for level in range(len(blocked[0].parts) - 1 if blocked else 0, 0, -1):
+            run, size = f"{name}_run{level}", step * blocked[0].run
+            body = [
+                *[f"{fold.parts[level]} = {fold.identity}" for fold in blocked],
+                *_for(counter, run, f"min({run} + {size}, {stop})", step, body),
+                *[f"{fold.parts[level - 1]} = {fold.parts[level - 1]} + {fold.parts[level]}" for fold in blocked],
             ]
-        run, size = f"{name}_run", step * tuning.SUMMED_IN_SEQUENCE
-        inner = [f"for {counter} in range({run}, min({run} + {size}, {stop}), {step}):", *_indented(body)]
-        inner = (
-            [f"{f.part} = {f.identity}" for f in blocked]
-            + inner
-            + [f"{f.total} = {f.total} + {f.part}" for f in blocked]
-        )
-        return [*lines, f"for {run} in range({start}, {stop}, {size}):", *_indented(inner)]
+            counter, step = run, size
+        return lines + _for(counter, start, stop, step, body)
+
+
+def _for(counter: str, start: str, stop: str, step: int, body: list[str]) -> list[str]:
+    return [f"for {counter} in range({start}, {stop}{f', {step}' * (step > 1)}):", *_indented(body)]

@@ -50,8 +50,8 @@ def total(parts: Iterable[Code]) -> Code:
 def literal(value: np.generic) -> str:
     """Python reads the text as a float64, so a float32's short form serves only if it survives that."""
     if value.dtype.kind != "f":
-        return str(int(value))  # type: ignore[call-overload]
-    return str(value) if value.dtype.type(float(str(value))) == value else repr(float(value))  # type: ignore[arg-type]
+        return str(int(value))
+    return str(value) if value.dtype.type(float(str(value))) == value else repr(float(value))
 
 
 class Expressions(abc.ABC):
@@ -87,6 +87,12 @@ class Expressions(abc.ABC):
         """The pattern of a value that differs in every lane and channel."""
         channels = tuple(range(len(self.nest.channel_values)))
         return self.signature.pattern(self.nest.lanes, 1, channels, self.nest.interleaved)
+
+    @property
+    def overlap(self) -> str:
+        """How many lanes this vector shares with the one before it."""
+        assert self.lane
+        return f"{self.names[self.lane]}_step - {self.names[self.lane]}"
 
     def level(self, code: Code) -> int:
         return max([self.depth.get(variable, 0) for variable in code.variables], default=0)
@@ -202,7 +208,7 @@ class Expressions(abc.ABC):
             value = self.value(atom.term)
             return call(self.index_type if value.variables & self.in_tile else "integer", value)
         if atom in self.channels:
-            return self._per_channel([values[atom] for values in self.nest.channel_values])  # type: ignore[index]
+            return self._per_channel([values[atom] for values in self.nest.channel_values])
         if isinstance(atom, Variable):
             counter = Code(self.names[atom], atom.variables)
             if atom is not self.lane:
@@ -216,4 +222,3 @@ class Expressions(abc.ABC):
         divisor = atom.right.offset
         right = str(divisor) if divisor <= tuning.SHORT_AXIS else self.signature.integer("length", divisor)
         return call("quotient" if atom.op == "//" else "modulo", left, right)
-

@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from jitgraph.compiler import tuning
-from jitgraph.compiler.expressions import Code, Expressions, call, literal
+from jitgraph.compiler.accesses import Statements
+from jitgraph.compiler.expressions import Code, call, literal
 from jitgraph.compiler.loops import Store
 from jitgraph.compiler.ranges import limits
 from jitgraph.compiler.signature import type_name
@@ -15,42 +16,67 @@ from jitgraph.compiler.vectorise import Nest
 
 
 class Fold:
-    """The lines of one reduction: before its loops, within them, and the value after them."""
+    """The lines of one reduction: before its loops, within them, and the value to store after them."""
 
-    def __init__(self, store: Store, nest: Nest, statements: Expressions) -> None:
-        loop, signature, op, dtype = nest.loop, statements.signature, store.fold, store.value.dtype
-        is_along = loop.lane in loop.reducing
-        pattern = statements.whole_tile
-        neutral = f"{type_name(dtype)}({literal(_identity(op, dtype))})"
-        self.identity = f"spread({neutral}, {pattern})"
-        self.total = self.part = signature.fresh("total")
-        self.start = [f"{self.total} = {self.identity}"]
-        value = statements.value(store.value)
-        if op.startswith("arg"):
-            place, wins = signature.fresh("place"), signature.fresh("wins")
-            value, (counter,) = statements.bind(value), loop.reducing
-            self.start.append(f"{place} = spread({statements.index_type}(0), {pattern})")
-            self.step = [
-                f"{wins} = {op}_improves({value.text}, {self.total})",
-                f"{self.total} = where({wins}, {value.text}, {self.total})",
-                f"{place} = where({wins}, {statements.atom(counter).text}, {place})",
-            ]
-            best = "minimum" if op == "argmin" else "maximum"
-            self.result = call("i64", f"first_place({best}, {self.total}, {place})" if is_along else place)
+    def __init__(self, store: Store, nest: Nest, statements: Statements) -> None:
+        self.loop, self.statements, self.op = nest.loop, statements, store.fold
+        self.is_along = nest.loop.lane in nest.loop.reducing
+        self.overlaps = self.is_along and nest.lanes > 1
+        self.start: list[str] = []
+        self.step: list[str] = []
+        self.result: Code | None = None
+        self.parts: list[str] = []
+        """Accumulators, each of which takes `run` terms and is then added to the one before it."""
+        self.run = tuning.SUMMED_IN_SEQUENCE * (4 if store.value.op == "product" and nest.loop.channels else 1)
+        value, dtype = statements.value(store.value), store.value.dtype
+        if self.op == "count":
+            spare = statements.signature.number(dtype.type(store.access.buffer.shape[1] - 1))
+            self.step.append(statements.tally(store.access, self._unrepeated(value, spare)))
             return
-        if is_along and nest.lanes > 1 and op in ("add", "multiply"):
-            x = statements.names[loop.lane]  # type: ignore[index]
-            value = call("unrepeated", value, f"{x}_step - {x}", neutral, pattern)
-        if op == "add" and dtype.kind == "f":
-            op = "accumulate"
-            if is_along or prod([variable.extent for variable in loop.reducing]) > 2 * tuning.SUMMED_IN_SEQUENCE:
-                self.part = signature.fresh("part")
-        self.step = [f"{self.part} = {op}({self.part}, {value.text})"]
-        self.result = Code(self.total)
-        if is_along:
-            self.result = call("fold", op, self.result)
-        if any(channel in loop.reducing for channel in loop.channels):
+        neutral = f"{type_name(dtype)}({literal(_identity(self.op, dtype))})"
+        self.identity = f"spread({neutral}, {statements.whole_tile})"
+        self.parts.append(statements.signature.fresh("total"))
+        self.start.append(f"{self.parts[0]} = {self.identity}")
+        if self.op.startswith("arg"):
+            self._find(statements.bind(value))
+        elif self.op == "add" and dtype.kind == "f":
+            self.parts += [statements.signature.fresh("part") for _ in range(self._further_levels(nest))]
+            self._accumulate("accumulate", self._unrepeated(value, neutral))
+        else:
+            self._accumulate(self.op, self._unrepeated(value, neutral) if self.op in ("add", "multiply") else value)
+
+    def _unrepeated(self, value: Code, neutral: str) -> Code:
+        if self.overlaps:
+            return call("unrepeated", value, self.statements.overlap, neutral, self.statements.whole_tile)
+        return call("spread", value, self.statements.whole_tile) if self.op == "count" else value
+
+    def _accumulate(self, op: str, value: Code) -> None:
+        self.step.append(f"{self.parts[-1]} = {op}({self.parts[-1]}, {value.text})")
+        self.result = call("fold", op, self.parts[0]) if self.is_along else Code(self.parts[0])
+        if any(channel in self.loop.reducing for channel in self.loop.channels):
             self.result = call("fold_channels", op, self.result)
+
+    def _find(self, value: Code) -> None:
+        statements, (best,), (counter,) = self.statements, self.parts, self.loop.reducing
+        place, wins = statements.signature.fresh("place"), statements.signature.fresh("wins")
+        self.start.append(f"{place} = spread({statements.index_type}(0), {statements.whole_tile})")
+        self.step += [
+            f"{wins} = {self.op}_improves({value.text}, {best})",
+            f"{best} = where({wins}, {value.text}, {best})",
+            f"{place} = where({wins}, {statements.atom(counter).text}, {place})",
+        ]
+        op = "minimum" if self.op == "argmin" else "maximum"
+        self.result = call("i64", f"first_place({op}, {best}, {place})" if self.is_along else place)
+
+    def _further_levels(self, nest: Nest) -> int:
+        loop = self.loop
+        if not self.is_along and prod([variable.extent for variable in loop.reducing]) <= 2 * self.run:
+            return 0
+        innermost = 2 * loop.block.size if loop.block else loop.nesting[-1].extent
+        steps, levels = innermost // (nest.lanes if self.is_along else 1), 1
+        while steps > 4 * self.run ** (levels + 1):
+            levels += 1
+        return levels
 
 
 def _identity(op: str, dtype: np.dtype) -> np.generic:

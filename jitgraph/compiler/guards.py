@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jitgraph.compiler.internal import Machine, needs_numpy
+from jitgraph.compiler.internal import BlockCount, Machine, needs_numpy
 from jitgraph.compiler.ranges import Range, Ranges, interval, limits
 from jitgraph.compiler.simplify import fold
 from jitgraph.ir import Node, build, nodes
@@ -27,16 +27,40 @@ def guarder(ranges: Ranges) -> Callable[[Node], Node]:
                 case nodes.Gather(operands=(source, *indices)):
                     safe = [_in_range(index, length, ranges[index]) for index, length in zip(indices, source.shape)]
                     node = build.gather(source, safe)
+                case BlockCount(operands=(x,)):
+                    node = node.with_operands((build.cast(_in_range(x, node.shape[1] - 1, ranges[x]), np.int32),))
                 case nodes.Map(op="minimum" | "maximum"):
                     node = _extremum(node, ranges)
                 case nodes.Cast(operands=(x,)) if x.dtype.kind == "f" and node.dtype.kind in "iu":
-                    staging = staging_type(node.dtype)
-                    if ranges[x].inside(limits(staging)):
-                        node = build.cast(Machine((x,), x.shape, staging, "convert"), node.dtype)
+                    node = _conversion(node, x, ranges)
         ranges[node]
         return node
 
     return guard
+
+
+def _conversion(node: Node, x: Node, ranges: Ranges) -> Node:
+    staging = staging_type(node.dtype)
+    if ranges[x].nan and node.dtype.itemsize < staging.itemsize:
+        x = _nan_as_zero(x, ranges)
+    if not ranges[x].inside(limits(staging)):
+        return node
+    match x:  # truncation does the work of a limit that is less than 1 away
+        case Machine(op="smaller", operands=(nodes.Full() as limit, y)) if limit.value >= 0 and not ranges[y].nan:
+            x = y if ranges[y].high < np.floor(float(limit.value)) + 1 else x
+    return build.cast(Machine((x,), x.shape, staging, "convert"), node.dtype)
+
+
+def _nan_as_zero(x: Node, ranges: Ranges) -> Node:
+    """A NaN converts to a small integer as 0 does, so a clip at 0 may as well absorb it."""
+    match x:
+        case Machine(op="larger", operands=(nodes.Full(value=0) as zero, y)):
+            return x.with_operands((y, zero))
+        case Machine(op="smaller", operands=(limit, Machine(op="larger") as y)) if ranges[limit].low >= 0:
+            return x.with_operands((limit, _nan_as_zero(y, ranges)))
+        case nodes.Map(op="rint" | "floor" | "trunc", operands=(Machine() as y,)):
+            return x.with_operands((_nan_as_zero(y, ranges),))
+    return x
 
 
 def _extremum(node: nodes.Map, ranges: Ranges) -> Node:

@@ -1,6 +1,6 @@
 """The last kernel writes straight into an argument, where that cannot be told from copying the result there later.
 
-    a[1:] *= 2      ->      for x < n - 1:  a[x + 1] = a[x + 1] * 2
+a[1:] *= 2      ->      for x < n - 1:  a[x + 1] = a[x + 1] * 2
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], wr
     if not set(stored).issuperset(roots) or any(isinstance(read.buffer.node, nodes.Result) for _, read in loads):
         return set()  # what kernels did not make may be a view of an input
     own = {store.access.buffer.node: number for number, store in enumerate(loop.stores)}
-    targets, redirected = [write.target for write in writes], set()
+    targets, redirected = [write.target for write in writes], set[Node]()
     for (target, starts, steps), value in zip(writes, roots[-len(writes) :]):
         assert isinstance(target, nodes.Input)
         strides = tuple([stride // target.dtype.itemsize for stride in target.strides])

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -42,14 +42,14 @@ class Variable(Atom):
         return self.number
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Operation(Atom):
     op: Literal["//", "%", "min", "max"]
     left: Index
     right: Index
-    low: int
-    high: int
-    variables: frozenset[Variable]
+    low: int = field(compare=False)
+    high: int = field(compare=False)
+    variables: frozenset[Variable] = field(compare=False)
 
 
 @dataclass(frozen=True)

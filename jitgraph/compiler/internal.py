@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from jitgraph.ir import Node, nodes
@@ -12,14 +10,14 @@ from jitgraph.ops import OPS
 KERNEL_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]))
 
 
-@dataclass(eq=False, repr=False)
+@nodes.primitive
 class Machine(Node):
     """An elementwise function of the kernel language that has no NumPy name, such as an unchecked conversion."""
 
     op: str
 
 
-@dataclass(eq=False, repr=False)
+@nodes.primitive
 class BlockReduce(Node):
     """A fold over each run of `block` elements of `axis`. The last run takes the remainder too."""
 
@@ -30,9 +28,16 @@ class BlockReduce(Node):
     """The axis that vectors run along."""
 
 
+@nodes.primitive
+class BlockCount(Node):
+    """A histogram for each run of `block` along the first axis. Each has a spare bin, for lanes that must not count."""
+
+    block: int
+
+
 def needs_numpy(node: Node) -> bool:
-    """Whether `node` is computed between kernels. Matmuls that kernels should do are expanded before this is asked."""
-    if node.dtype not in KERNEL_DTYPES or isinstance(node, nodes.Result | nodes.Matmul):
+    """Whether `node` is computed between kernels. Matmuls and histograms that suit kernels are expanded first."""
+    if node.dtype not in KERNEL_DTYPES or isinstance(node, (nodes.Result, nodes.Matmul, nodes.Histogram)):
         return True
     if isinstance(node, nodes.Map):
         dtype = node.operands[-1].dtype

@@ -74,6 +74,14 @@ class Store(NamedTuple):
     """How the values of the loop's reducing variables combine."""
 
 
+class Block(NamedTuple):
+    """A reducing variable that covers only the run which an outer variable selects. The last run takes the rest."""
+
+    run: Variable
+    variable: Variable
+    size: int
+
+
 @dataclass(eq=False)
 class Loop:
     """A loop nest. One variable runs along the lanes of a vector, and the channels are unrolled beside it."""
@@ -83,8 +91,7 @@ class Loop:
     channels: list[Variable]
     reducing: list[Variable] = field(default_factory=list)
     """The variables that stores fold over. They may include the lane and the channels."""
-    block: tuple[Variable, int] | None = None
-    """An outer variable that selects a run of the reducing variable, and the length of a run."""
+    block: Block | None = None
     stores: list[Store] = field(default_factory=list)
     cuts: dict[Variable, set[int]] = field(default_factory=dict)
     """Values of a variable at which some term changes from one piece of an array to another."""
@@ -100,7 +107,7 @@ class Loop:
     def size(self) -> int:
         """How many elements the nest visits."""
         count = prod([variable.extent for variable in self.nesting + self.channels])
-        return count // self.block[0].extent if self.block else count
+        return count // self.block.run.extent if self.block else count
 
     def terms(self) -> list[Term]:
         return prune([store.value for store in self.stores])

@@ -14,8 +14,8 @@ from math import prod
 from jitgraph.compiler import elements, regions, tuning
 from jitgraph.compiler import index as indices
 from jitgraph.compiler.index import Position, Variable
-from jitgraph.compiler.internal import BlockReduce, Machine, needs_numpy
-from jitgraph.compiler.loops import Access, Buffer, HandOver, Loop, Stage, Store, Term
+from jitgraph.compiler.internal import BlockCount, BlockReduce, Machine, needs_numpy
+from jitgraph.compiler.loops import Access, Block, Buffer, HandOver, Loop, Stage, Store, Term
 from jitgraph.compiler.ranges import Ranges
 from jitgraph.compiler.regions import Span
 from jitgraph.compiler.requests import Margin, Requester, Requests
@@ -25,10 +25,10 @@ from jitgraph.ir import Node, Shape, build, nodes, prune
 _TRIVIAL_COST = 2
 
 
-def lower(roots: Sequence[Node], ranges: Ranges) -> list[Stage | HandOver]:
+def lower(roots: Sequence[Node], ranges: Ranges, traffic: Traffic) -> list[Stage | HandOver]:
     """Steps, in running order, that leave each root and each operand of a hand-over in a whole buffer."""
     order = prune(roots)
-    lowering = _Lowering(roots, order, ranges)
+    lowering = _Lowering(roots, order, ranges, traffic)
     for node in reversed(order):
         lowering.visit(node)
     return lowering.steps[::-1]
@@ -48,9 +48,9 @@ def copied(root: Node) -> Node:
 
 
 class _Lowering(Requester):
-    def __init__(self, roots: Sequence[Node], order: Sequence[Node], ranges: Ranges) -> None:
+    def __init__(self, roots: Sequence[Node], order: Sequence[Node], ranges: Ranges, traffic: Traffic) -> None:
         super().__init__(order)
-        self.ranges, self.traffic = ranges, Traffic()
+        self.ranges, self.traffic = ranges, traffic
         for node in order:
             self.traffic[node]
         self.uses = collections.Counter([*roots, *[operand for node in order for operand in node.operands]])
@@ -81,6 +81,8 @@ class _Lowering(Requester):
             self.steps.append(HandOver(node))
             self.for_numpy.update(node.operands)
             self._load(requests, self.whole_buffer(node))
+        elif isinstance(node, BlockCount):
+            self._stage_count(node, requests)
         elif node in self.assembled:
             self._assemble(node, requests)
         elif is_whole:
@@ -99,7 +101,7 @@ class _Lowering(Requester):
         """Whether an element of `node` is an expression of its own."""
         if isinstance(node, nodes.Reduce) and not needs_numpy(node):
             return self.traffic.is_unrolled(node)
-        passes_on = isinstance(node, (*nodes.VIEWS, nodes.Pad, BlockReduce))
+        passes_on = isinstance(node, (*nodes.VIEWS, nodes.Pad, BlockReduce, BlockCount))
         return bool(node.operands) and not (passes_on or needs_numpy(node) or node in self.assembled)
 
     def _waste(self, node: Node, requests: Requests) -> str:
@@ -133,7 +135,7 @@ class _Lowering(Requester):
         shape = tuple([span.count for span in spans])
         buffer = self.whole_buffer(node) if whole else Buffer(node, shape)
         if is_fold:
-            assert isinstance(node, nodes.Reduce | BlockReduce)
+            assert isinstance(node, (nodes.Reduce, BlockReduce))
             self._stage_reduction(node, buffer, spans, readers, reason)
         else:
             pace = self.traffic[node].pace
@@ -155,13 +157,34 @@ class _Lowering(Requester):
         shape = tuple([span.count for span in spans])
         order = regions.reading_order(buffer.shape, readers[0]) if readers and not buffer.strides else range(x.ndim)
         roles = regions.reduction_roles(shape, self.traffic[x].pace, order, lane, axes)
+        shared = self.traffic.shared_axis(node, lane) if isinstance(node, nodes.Reduce) else None
+        if shared is not None and shape[shared] > tuning.PRODUCT_ROWS and roles.lane == lane:
+            outer = tuple([axis for axis in range(x.ndim) if shape[axis] > 1 and axis != lane])
+            roles = regions.Roles(outer, lane, (), (shared, tuning.PRODUCT_ROWS))
         loop, at = self._loop_for(node, readers, reason, shape, roles, axes)
         if isinstance(node, BlockReduce) and not loop.block:
-            loop.block = Variable(node.shape[node.axis]), node.block
-            loop.outer.append(loop.block[0])
-        run = indices.of(loop.block and loop.block[0])
+            loop.block = Block(Variable(node.shape[node.axis]), loop.reducing[0], node.block)
+            loop.outer.append(loop.block.run)
+        run = indices.of(loop.block and loop.block.run)
         place = tuple([run if axis in axes else index for axis, index in enumerate(at)])
         loop.stores.append(Store(Access(buffer, place), self.demand(loop, x, _spread(at, spans)), node.op))
+
+    def _stage_count(self, node: BlockCount, requests: Requests) -> None:
+        (x,), buffer = node.operands, self.whole_buffer(node)
+        run, bins = Variable(node.shape[0]), Variable(node.shape[1])
+        clear = Loop([run], bins, [])
+        zero = Term("number", node.dtype, (), node.dtype.type(0))
+        clear.stores.append(Store(Access(buffer, (indices.of(run), indices.of(bins))), zero))
+        lane = max([axis for axis in range(x.ndim) if axis == 0 or x.shape[axis] > tuning.CHANNELS])
+        roles = regions.Roles(tuple(range(lane)), lane, ())
+        trailing = tuple(range(lane + 1, x.ndim))
+        is_short = prod(x.shape[lane + 1 :]) <= tuning.SHORT_AXIS
+        roles = roles._replace(channels=trailing) if is_short else roles._replace(outer=roles.outer + trailing)
+        loop, at = regions.make_loop(x.shape, roles, range(x.ndim))
+        loop.outer, loop.block = [run], Block(run, *at[0].variables, size=node.block)
+        self._add([clear, loop], "it is a histogram")
+        loop.stores.append(Store(Access(buffer, (indices.of(run), indices.ZERO)), self.demand(loop, x, at), "count"))
+        self._load(requests, buffer)
 
     def _loop_for(
         self, node: Node, readers: list, reason: str, shape: Shape, roles: regions.Roles, reduced: Shape = ()
@@ -255,6 +278,8 @@ class _Lowering(Requester):
         if self._is_fusible(node):
             elements.define(term, node, at, loop, self.demand, self.ranges)
         else:
+            if self.traffic[node].cost <= _TRIVIAL_COST and not loop.stores:
+                self.copies.add(loop)
             term.define("same", (self.demand(loop, node, at),))
 
     def _load(self, requests: Requests, buffer: Buffer, spans: Sequence[Span] = ()) -> None:
@@ -271,8 +296,9 @@ def _evaluations(loop: Loop, at: Position) -> int:
     used, nesting = indices.variables_of(at), loop.nesting
     while nesting and nesting[-1] not in used:
         nesting.pop()
-    counted = [v for v in nesting if not (loop.block and v is loop.block[0])] + [v for v in loop.channels if v in used]
-    return prod([variable.extent for variable in counted])
+    counted = [v for v in nesting if not (loop.block and v is loop.block.run)] + [v for v in loop.channels if v in used]
+    cuts = {v: [min(max(cut, 0), v.extent) for cut in found] for v, found in loop.cuts.items()}
+    return prod([(v in cuts and max(cuts[v]) - min(cuts[v])) or v.extent for v in counted])  # the rest is cut off
 
 
 def _picks(requests: Requests) -> set[Term]:

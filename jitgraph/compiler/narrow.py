@@ -42,8 +42,8 @@ class Fixed(NamedTuple):
         return Range(self.range.low * factor, self.range.high * factor)
 
 
-def narrow(roots: Sequence[Node]) -> dict[Node, Node]:
-    narrowing = _Narrowing()
+def narrow(roots: Sequence[Node], ranges: Ranges) -> dict[Node, Node]:
+    narrowing = _Narrowing(ranges)
     for node in prune(roots):
         narrowing.visit(node)
     for root in roots:
@@ -52,8 +52,8 @@ def narrow(roots: Sequence[Node]) -> dict[Node, Node]:
 
 
 class _Narrowing:
-    def __init__(self) -> None:
-        self.ranges = Ranges()
+    def __init__(self, ranges: Ranges) -> None:
+        self.ranges = ranges
         self.fixed: dict[Node, Fixed] = {}
         self.wide: dict[Node, Node] = {}
 
@@ -95,7 +95,7 @@ class _Narrowing:
             return None
         if isinstance(node, nodes.Map):
             return self._map(node, operands)
-        if isinstance(node, nodes.Reduce | BlockReduce):
+        if isinstance(node, (nodes.Reduce, BlockReduce)):
             return _reduce(node, operands[0])
         is_narrowed = any(isinstance(x.integer, Node) and x.integer.dtype != node.dtype for x in operands)
         if isinstance(node, _MOVES) and is_narrowed:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitgraph.compiler.internal import BlockReduce, Machine, needs_numpy
+from jitgraph.compiler.internal import BlockCount, BlockReduce, Machine, needs_numpy
 from jitgraph.ir import Node, nodes
 
 
@@ -52,10 +52,17 @@ def _corners(function: Callable[..., float], a: Range, b: Range) -> Range:
 def interval(op: str, a: Range, b: Range = ANYTHING) -> Range:
     """Bounds on an operation in exact arithmetic, with no wrapping or rounding."""
     match op:
-        case "minimum" | "smaller":
+        case "smaller" | "larger":  # `b` where either is NaN
+            chosen = interval("minimum" if op == "smaller" else "maximum", a._replace(nan=False), b)
+            return hull(chosen, b) if a.nan else chosen
+        case "minimum":
             return Range(min(a.low, b.low), min(a.high, b.high), a.nan or b.nan)
-        case "maximum" | "larger":
+        case "maximum":
             return Range(max(a.low, b.low), max(a.high, b.high), a.nan or b.nan)
+        case "fmin" | "fmax" if not (a.nan and b.nan):  # where one is NaN, the other comes through as it is
+            numbers = a._replace(nan=False), b._replace(nan=False)
+            passed = [other for own, other in ((a, numbers[1]), (b, numbers[0])) if own.nan]
+            return hull(interval("minimum" if op == "fmin" else "maximum", *numbers), *passed)
         case "absolute" | "fabs":
             return Range(max(a.low, -a.high, 0), a.magnitude, a.nan)
         case "bitwise_and" if max(a.low, b.low) >= 0:
@@ -124,11 +131,16 @@ class Ranges(dict[Node, Range]):
                 return Range(low, high) if low == low else ANYTHING
             case nodes.Iota():
                 return Range(0, node.size - 1)
-            case nodes.Input():
+            case nodes.Input() | BlockCount():
                 return ANYTHING
             case nodes.Map(op="where"):
                 return hull(*operands[1:])
-            case nodes.Map(op="minimum" | "maximum" | "absolute" as op) | Machine(op="smaller" | "larger" as op):
+            case (
+                nodes.Map(op="minimum" | "maximum" | "fmin" | "fmax" | "absolute" as op)
+                | Machine(op="smaller" | "larger" as op)
+            ):
+                return interval(op, *operands)
+            case nodes.Map(op="floor" | "ceil" | "trunc" | "rint" as op):
                 return interval(op, *operands)
             case nodes.Map(op="floor_divide" | "remainder") if node.dtype.kind == "f":
                 return ANYTHING

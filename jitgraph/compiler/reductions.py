@@ -18,9 +18,7 @@ from jitgraph.compiler.traffic import Traffic
 from jitgraph.ir import Node, build, nodes
 
 
-def splitter() -> Callable[[Node], Node]:
-    traffic = Traffic()
-
+def splitter(traffic: Traffic) -> Callable[[Node], Node]:
     def split(node: Node) -> Node:
         traffic[node]
         if not isinstance(node, nodes.Reduce) or needs_numpy(node):
@@ -28,16 +26,18 @@ def splitter() -> Callable[[Node], Node]:
         x = node.operands[0]
         count, (pace, source_size, _) = x.size // node.size, traffic[x]
         # Windows and products read their sources many times: the terms are cached, and the outputs are many.
-        rereads = x.size > 4 * source_size and node.size > 1
-        if count <= 2 * (tuning.BLOCK_REREAD if rereads else tuning.BLOCK_ACROSS):
+        rereads = x.size > 4 * source_size and node.size > 2 * tuning.BLOCK_ACROSS * tuning.SHORT_AXIS
+        if rereads or count <= 2 * tuning.BLOCK_ACROSS:
             return node
         outermost = max(node.axes, key=lambda axis: (x.shape[axis] > tuning.CHANNELS, pace[axis], -axis))
         along = traffic.lane_axis(node) == outermost
         if along and count <= min(2 * tuning.BLOCK_ALONG, tuning.CHANNELS * x.shape[outermost]):
             return node
+        if x.size > 4 * source_size and count <= tuning.BLOCK_ALONG and node.size > 1:
+            return node
         if others := [axis for axis in node.axes if axis != outermost]:
             return split(build.reduce(node.op, split(build.reduce(node.op, x, others)), [outermost]))
-        block = tuning.BLOCK_ALONG if along else tuning.BLOCK_REREAD if rereads else tuning.BLOCK_ACROSS
+        block = tuning.BLOCK_ALONG if along else tuning.BLOCK_ACROSS
         shape = build.replaced(x.shape, outermost, x.shape[outermost] // block)
 
         def blocks(op: str, dtype: np.dtype) -> Node:

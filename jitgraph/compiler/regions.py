@@ -146,9 +146,13 @@ def make_loop(shape: Shape, roles: Roles, reduced: Sequence[int] = ()) -> tuple[
     position = [indices.of(variable.get(axis)) for axis in range(len(shape))]
     if roles.tile:
         axis, count = roles.tile
-        loop.outer[roles.outer.index(axis)] = tile = Variable(-(-shape[axis] // count))
+        loop.outer[loop.outer.index(variable[axis])] = tile = Variable(-(-shape[axis] // count))
         loop.channels.insert(0, Variable(count))
         start = indices.of(tile).scaled(count)  # the last tile overlaps the one before it
-        start = indices.of(indices.Operation("min", start, indices.constant(shape[axis] - count), 0, shape[axis] - count, tile.variables))
+        start = indices.of(
+            indices.Operation(
+                "min", start, indices.constant(shape[axis] - count), 0, shape[axis] - count, tile.variables
+            )
+        )
         position[axis] = indices.combine([(start, 1), (indices.of(loop.channels[0]), 1)])
     return loop, tuple(position)

@@ -33,6 +33,7 @@ class Requester:
         self.buffers: dict[Node, Buffer] = {}
         self.weight: collections.Counter[Loop] = collections.Counter()  # the terms of each loop so far
         self.visited: dict[Loop, Position] = {}
+        self.copies: set[Loop] = set()  # loops that only move data, and are better cut at a boundary
         self.assembled = _assembled(order)
 
     def demand(self, loop: Loop, node: Node, at: Position) -> Term:
@@ -52,7 +53,7 @@ class Requester:
                 continue
             if fill and index.outside(0, length):
                 node, at = fill[0], ()
-            elif _suits_margin(loop, pad, index):
+            elif loop not in self.copies and _suits_margin(loop, pad, index):
                 key = (pad.axis, pad.mode, fill[0] if fill else None)
                 requests = self.margins[node].setdefault(key, Margin(*key, {})).requests
                 return _or_filled(requests.setdefault((loop, at), Term("", node.dtype)), filled)

@@ -23,15 +23,13 @@ def sinker() -> Callable[[Node], Node]:
     def sink(node: Node) -> Node:
         if _is_flat(node, flat):
             flat.add(node)
-        if node in flat and not isinstance(node, nodes.Reduce):
             return node
         if isinstance(node, nodes.Reshape):
             return build.reshape(node.operands[0], node.shape)
         for x in node.operands:
-            if isinstance(x, nodes.Reshape) and x not in flat and (factors := _factors(x)):
-                if (split := _split(node, x, factors)) is not None:
-                    flat.update([split] if isinstance(split, nodes.Reduce) else [])
-                    return build.reshape(split, node.shape)
+            factors = _factors(x) if isinstance(x, nodes.Reshape) and x not in flat else None
+            if factors and (split := _split(node, x, factors)):
+                return build.reshape(split, node.shape)
         return node
 
     return sink

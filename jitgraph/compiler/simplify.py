@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from jitgraph.compiler import tuning
-from jitgraph.compiler.internal import KERNEL_DTYPES, Machine, needs_numpy
+from jitgraph.compiler.internal import KERNEL_DTYPES, BlockCount, Machine, needs_numpy
 from jitgraph.interpreter import Interpreter, ResultMismatch, RunFailed
 from jitgraph.ir import Node, build, nodes
 
@@ -32,6 +32,12 @@ def simplify(node: Node) -> Node:
             return _with_number(node, x, number.value)
         case nodes.Matmul() if node.dtype in KERNEL_DTYPES and _suits_loops(node):
             return _expand_matmul(*node.operands)
+        case nodes.Histogram(operands=(x,)) if x.dtype in KERNEL_DTYPES and 0 < 16 * node.size <= x.size < 2**31:
+            x = build.reshape(x, tuple([length for length in x.shape if length > 1]))
+            block = min(max(tuning.COUNTED_TOGETHER, 16 * node.size) * x.shape[0] // x.size + 1, x.shape[0])
+            counts = BlockCount((x,), (x.shape[0] // block, node.size + 1), np.dtype(np.int32), block)
+            total = build.reduce("add", build.cast(build.slice_axis(counts, 1, 0, node.size), node.dtype), [0])
+            return build.reshape(total, node.shape)
     return node
 
 
@@ -42,13 +48,13 @@ def _packed(array: np.ndarray) -> tuple[np.ndarray]:
 def fold(node: Node) -> Node:
     """The value of `node` as a constant, if it is a table or a number that depends on no input."""
     operands = node.operands[0].operands if isinstance(node, nodes.Result) else node.operands
-    if isinstance(node, nodes.Input | nodes.Full | nodes.Constant) or not all(map(_is_known, operands)):
+    if isinstance(node, (nodes.Input, nodes.Full, nodes.Constant)) or not all(map(_is_known, operands)):
         return node
     filled = [x for x in operands if isinstance(x, nodes.Full)]
     try:
         if len(filled) == len(operands) and isinstance(node, nodes.VIEWS):
             return nodes.Full((), node.shape, node.dtype, filled[0].data)
-        if len(filled) == len(operands) and isinstance(node, nodes.Map | nodes.Cast):
+        if len(filled) == len(operands) and isinstance(node, (nodes.Map, nodes.Cast)):
             numbers = tuple([nodes.Full((), (), x.dtype, x.data) for x in filled])
             return build.broadcast(_evaluated(type(node)(numbers, (), node.dtype, *node.attributes)), node.shape)
         is_grid = sum(length > tuning.FOLDED_WIDTH for length in node.shape) > 1
@@ -62,7 +68,7 @@ def fold(node: Node) -> Node:
 def _is_known(node: Node) -> bool:
     if isinstance(node, nodes.Broadcast):
         node = node.operands[0]
-    return isinstance(node, nodes.Full | nodes.Constant)
+    return isinstance(node, (nodes.Full, nodes.Constant))
 
 
 def _evaluated(node: Node) -> Node:
@@ -92,17 +98,18 @@ def _power(node: Node, x: Node, exponent: float) -> Node:
 
 
 def _suits_loops(node: Node) -> bool:
-    """BLAS wins where both operands are reused many times, and NumPy has no fast product of integers."""
+    """BLAS wins where both operands are reused many times, unless it needs windows copied out. It has no integers."""
     rows, columns = node.shape[-2:]
-    depth = node.operands[0].shape[-1]
+    source, weights = node.operands
+    depth = source.shape[-1]
+    while isinstance(source, nodes.VIEWS) and not isinstance(source, nodes.Window):
+        source = source.operands[0]
+    convolves = isinstance(source, nodes.Window) and weights.size * node.dtype.itemsize <= tuning.RING_BYTES
     thin = min(rows, columns) == 1 or max(depth, min(rows, columns)) <= tuning.CHANNELS
-    return node.dtype.kind != "f" or thin or node.size * depth <= tuning.SMALL_MATMUL
+    return node.dtype.kind != "f" or thin or convolves or node.size * depth <= tuning.SMALL_MATMUL
 
 
 def _expand_matmul(a: Node, b: Node) -> Node:
-    if isinstance(a, nodes.Reshape) and a.ndim == 2 and (rows := a.operands[0]).ndim > 2 and rows.shape[-1] == a.shape[1]:
-        product = _expand_matmul(rows, build.broadcast(b, (*rows.shape[:-2], *b.shape)))
-        return build.reshape(product, (a.shape[0], b.shape[1]))
     shape = (*a.shape, b.shape[-1])
     left = build.broadcast(build.reshape(a, (*a.shape, 1)), shape)
     right = build.broadcast(build.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:])), shape)

@@ -21,7 +21,7 @@ def tabulate(roots: Sequence[Node]) -> dict[Node, Node]:
     byte: dict[Node, Node] = {}  # for each node that is a function of one array of bytes, that array
     cost: dict[Node, int] = {}
     for node in order:
-        if isinstance(node, nodes.Map | nodes.Cast):
+        if isinstance(node, (nodes.Map, nodes.Cast)):
             varying = [x for x in node.operands if not _is_number(x)]
             sources = {byte.get(x, x) for x in varying}
             if len(sources) == 1 and (source := sources.pop()).dtype == np.uint8 and node.size > 256:
@@ -42,7 +42,7 @@ def tabulate(roots: Sequence[Node]) -> dict[Node, Node]:
 
 def _is_number(node: Node) -> bool:
     """Whether all its elements are one number, known now or given with each call."""
-    while isinstance(node, nodes.Broadcast | nodes.Reshape):
+    while isinstance(node, (nodes.Broadcast, nodes.Reshape)):
         node = node.operands[0]
     return isinstance(node, nodes.Full) or (isinstance(node, nodes.Input) and not node.shape)
 

@@ -9,7 +9,7 @@ from math import inf, prod
 from typing import NamedTuple
 
 from jitgraph.compiler import tuning
-from jitgraph.compiler.internal import BlockReduce, Machine, needs_numpy
+from jitgraph.compiler.internal import BlockCount, BlockReduce, Machine, needs_numpy
 from jitgraph.ir import Node, Shape, build, nodes
 from jitgraph.ops import OPS
 
@@ -38,7 +38,7 @@ class Traffic(dict[Node, Estimate]):
         if isinstance(node, nodes.Input):
             return Estimate(tuple([abs(stride) // (node.dtype.itemsize or 1) for stride in node.strides]), node.size, 1)
         operands = [self[x] for x in node.operands]
-        if not operands or needs_numpy(node) or isinstance(node, BlockReduce):
+        if not operands or needs_numpy(node) or isinstance(node, (BlockReduce, BlockCount)):
             return Estimate(build.contiguous_strides(node.shape), node.size, 1)
         pace, size, cost = operands[0]
         for other in operands[1:]:
@@ -86,10 +86,27 @@ class Traffic(dict[Node, Estimate]):
         neighbours = bool(kept) and max(pace[axis] for axis in node.axes) < min(kept)
         return count <= (tuning.SHORT_AXIS if neighbours else tuning.UNROLLED_TERMS)
 
+    def shared_axis(self, node: nodes.Reduce, lane: int) -> int | None:
+        """An axis of a product along which one factor stays the same, as the other does along the lanes.
+
+        Taking several of its elements at once makes an outer product, which reuses each load in registers.
+        """
+        x = node.operands[0]
+        if lane in node.axes or not isinstance(x, (Machine, nodes.Map)) or len(x.operands) != 2:
+            return None
+        for a, b in (x.operands, x.operands[::-1]):
+            if not self[a].pace[lane] and self[b].pace[lane]:
+                rows = [axis for axis, n in enumerate(node.shape) if n > tuning.PRODUCT_ROWS and self[a].pace[axis]]
+                return max([axis for axis in rows if not self[b].pace[axis]], default=None)
+        return None
+
     def lane_axis(self, node: nodes.Reduce) -> int:
         """The axis of a reduction's operand that vectors should run along."""
         x = node.operands[0]
         pace = self[x].pace
+
+        if isinstance(x, Machine) and node.shape[-1] > tuning.CHANNELS and not self[x.operands[0]].pace[-1]:
+            return x.ndim - 1  # the columns of a product
 
         def preference(axis: int) -> tuple[bool, float, bool, int]:
             is_short = x.shape[axis] <= tuning.SHORT_AXIS

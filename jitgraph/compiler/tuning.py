@@ -26,6 +26,8 @@ TABLE_COST = 16
 """A function of one byte that costs more than this becomes a look-up."""
 COPIED_BY_NUMPY = 1 << 16
 """An input of up to this many elements that is returned as it is needs no kernel."""
+PRODUCT_ROWS = 6
+"""The rows of a product that are accumulated at once."""
 SMALL_MATMUL = 1 << 12
 """Up to this many multiplications, a loop beats the call to BLAS."""
 
@@ -37,8 +39,8 @@ BLOCK_ALONG = 8192
 """A longer reduction along memory is cut into blocks of this size, for threads and for accuracy."""
 BLOCK_ACROSS = 32
 """The same for a reduction across rows, where each term is another stream for the prefetcher."""
-BLOCK_REREAD = 1024
-"""The same where the terms come from the cache, so that accuracy is the only concern."""
+COUNTED_TOGETHER = 1 << 15
+"""The elements that share one partial histogram."""
 
 RECOMPUTED_IN_STENCIL = 3
 """The extra work for each element that is cheaper than keeping it in a ring."""

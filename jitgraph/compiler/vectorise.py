@@ -22,7 +22,7 @@ from jitgraph.ir import Shape
 from jitgraph.ops import OPS
 
 _CACHE_LINE = 64
-_SHORT_LANES = (16, 8, 4, 1)
+_SHORT_LANES = (32, 16, 8, 4, 1)
 
 
 class Layout(NamedTuple):
@@ -72,7 +72,7 @@ def vectorise(group: Group, layouts: dict[Buffer, Layout], target: tuning.Target
             if buffer not in layouts and buffer.strides is None:
                 layouts[buffer] = _layout(loop, store.access, group.rings.get(buffer), interleaved)
         loads = [term.detail for term in terms if term.op == "load"]
-        read.update([access.buffer for access in loads])
+        read.update([access.buffer for access in loads], [s.access.buffer for s in loop.stores if s.fold == "count"])
         accesses = loads + [store.access for store in loop.stores]
         addresses = {access: _address(group, stage, loop, access, layouts) for access in accesses}
         nest = nests[loop] = Nest(loop, terms, addresses, read)
@@ -104,10 +104,10 @@ def _layout(loop: Loop, write: Access, ring: Ring | None, interleaved: bool) -> 
     lane = [loop.lane] if loop.lane else []
     order = loop.outer + (lane + loop.channels if interleaved else loop.channels + lane)
     if loop.block and loop.lane in loop.reducing:
-        order = [v for v in order if v is not loop.block[0]] + [loop.block[0]]
+        order = [v for v in order if v is not loop.block.run] + [loop.block.run]
 
     def depth(axis: int) -> int:
-        return max([order.index(variable) for variable in position[axis].variables], default=-1)
+        return min([order.index(variable) for variable in position[axis].variables], default=-1)
 
     strides, size = [0] * len(position), 1
     for axis in sorted(range(len(position)), key=depth, reverse=True):
@@ -129,7 +129,9 @@ def _address(group: Group, stage: Stage, loop: Loop, access: Access, layouts: di
     if ring:
         slot = parts[ring.axes[-1]]
         if ring.is_cyclic:
-            slot = indices.of(group.clock).shifted(group.stages[stage].lead + roll_of(slot, loop.outer[group.depth - 1]))
+            slot = indices.of(group.clock).shifted(
+                group.stages[stage].lead + roll_of(slot, loop.outer[group.depth - 1])
+            )
         parts[ring.axes[-1]] = indices.remainder(slot, ring.height)
     row = tuple(
         [
@@ -143,6 +145,8 @@ def _address(group: Group, stage: Stage, loop: Loop, access: Access, layouts: di
 def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, Layout]) -> bool:
     if not loop.channels or not loop.lane:
         return True
+    if any(not index.is_linear for store in loop.stores for index in store.access.position):
+        return False  # the rows of a tile
     channels, count = set(loop.channels), prod([channel.extent for channel in loop.channels])
     score = 0  # the bytes that planar order would shuffle, less those that interleaved order would
     varying: dict[Term, set[str]] = {}
@@ -175,7 +179,7 @@ def _collapse(nest: Nest, shared: int) -> None:
     """Merge neighbouring loops wherever every address runs on from one into the next."""
     loop, pinned = nest.loop, set(nest.loop.outer[:shared])
     if loop.block:
-        pinned |= {loop.block[0], *loop.reducing}
+        pinned |= {loop.block.run, loop.block.variable}
     for address in nest.addresses.values():
         pinned.update(*[atom.variables for atom, _ in address.flat.terms if isinstance(atom, Operation)])
     for term in nest.terms:
@@ -207,6 +211,10 @@ def _collapse(nest: Nest, shared: int) -> None:
     for place in range(len(outer) - 1, 0, -1):
         if both := merged(outer[place - 1], outer[place]):
             outer[place - 1 : place + 1] = [both]
+    folded = [variable for variable in reducing if variable is not lane and variable not in channels]
+    for place in range(len(folded) - 1, 0, -1):
+        if both := merged(folded[place - 1], folded[place]):
+            folded[place - 1 : place + 1] = [both]
     nest.loop = Loop(outer, lane, channels, reducing, loop.block, loop.stores)
     for access, address in nest.addresses.items():
         nest.addresses[access] = address._replace(flat=Index(tuple(coefficients[access].items()), address.flat.offset))
@@ -221,8 +229,15 @@ def _widest(nest: Nest, target: tuning.Target) -> int:
     terms = [term for address in nest.addresses.values() for term in address.flat.terms]
     if any(atom is lane and abs(coefficient) > tuning.SHORT_AXIS for atom, coefficient in terms):
         return max(target.vector_bytes // max(itemsize, 4), 4)
-    gathers = any(isinstance(atom, Lookup) and atom.term.dtype.itemsize > 1 and not atom.variables <= set(nest.loop.outer + nest.loop.reducing) for atom, _ in terms)
+    gathers = any(
+        isinstance(atom, Lookup)
+        and atom.term.dtype.itemsize > 1
+        and not atom.variables <= set(nest.loop.outer + nest.loop.reducing)
+        for atom, _ in terms
+    )
     is_deep = nest.loop.reducing or any(term.op in OPS and OPS[term.op].cost > 12 for term in tiles)
+    if nest.loop.reducing and channels == tuning.PRODUCT_ROWS and not nest.interleaved:
+        return min(64, (4 if target.vector_bytes == 64 else 2) * target.vector_bytes // itemsize)  # most registers
     registers = 1 if channels > 1 or gathers else 4 if is_deep else 2
     return min(64, max(registers * target.vector_bytes // itemsize, 4))
 
@@ -231,5 +246,7 @@ def work(nest: Nest) -> int:
     """An estimate of a nest's time, in instructions weighted by the bytes that they handle."""
     costs = [(OPS[t.op].cost if t.op in OPS else t.op not in ("number", "same")) * t.dtype.itemsize for t in nest.terms]
     traffic = sum([address.buffer.dtype.itemsize for address in nest.addresses.values()])
-    is_scattered = any(isinstance(atom, Lookup) for address in nest.addresses.values() for atom, _ in address.flat.terms)
+    is_scattered = any(
+        isinstance(atom, Lookup) for address in nest.addresses.values() for atom, _ in address.flat.terms
+    )
     return nest.loop.size * (sum(costs) + 2 * traffic + 32 * is_scattered) * (1 if nest.lanes > 4 else 8)

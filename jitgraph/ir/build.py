@@ -122,7 +122,7 @@ def slice_axis(x: Node, axis: int, start: int, length: int, step: int = 1) -> No
 
 def transpose(x: Node, axes: Sequence[int]) -> Node:
     if isinstance(x, nodes.Transpose):
-        x, axes = x.operands[0], [x.axes[axis] for axis in axes]
+        axes, x = [x.axes[axis] for axis in axes], x.operands[0]
     shape = tuple([x.shape[axis] for axis in axes])
     moved = [axis for axis in axes if x.shape[axis] != 1]
     if moved == sorted(moved) or isinstance(x, nodes.Full):
@@ -210,6 +210,10 @@ def reduce(op: str, x: Node, axes: Iterable[int]) -> Node:
     if x.size == 0 or (finds_position and not axes):
         return full(shape, op == "multiply", dtype)
     return nodes.Reduce((x,), shape, dtype, op, axes) if axes else x
+
+
+def histogram(indices: Node, length: int) -> Node:
+    return nodes.Histogram((indices,), (length,), INDEX) if indices.size else full((length,), 0, INDEX)
 
 
 def matmul(a: Node, b: Node) -> Node:

@@ -10,49 +10,56 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
-from typing import Any, Literal, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, dataclass_transform
 
 import numpy as np
 
 Shape = tuple[int, ...]
 PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
-_interned: weakref.WeakValueDictionary[tuple[Any, ...], Node] = weakref.WeakValueDictionary()
+_interned: dict[tuple[Any, ...], weakref.KeyedRef] = {}
 _Class = TypeVar("_Class", bound=type)
 
 
-class _Interning(type):
-    def __call__(cls, *fields: Any) -> Any:
-        key = (cls, *fields)
-        node = _interned.get(key)
-        if node is None:
-            node = _interned[key] = super().__call__(*fields)
-        return node
+def _forget(reference: weakref.KeyedRef, interned: dict[tuple[Any, ...], weakref.KeyedRef] = _interned) -> None:
+    if interned.get(reference.key) is reference:
+        interned.pop(reference.key, None)
 
 
 @dataclass_transform(eq_default=False)
-def _primitive(cls: _Class) -> _Class:
-    return dataclass(cls, eq=False, repr=False)  # type: ignore[call-overload]
+def primitive(cls: _Class) -> _Class:
+    """Declare a kind of node. Its annotated fields follow those of `Node` as the arguments of its constructor."""
+    return dataclass(cls, init=False, eq=False, repr=False)  # type: ignore[return-value]
 
 
-@_primitive
-class Node(metaclass=_Interning):
+@primitive
+class Node:
     operands: tuple[Node, ...]
     shape: Shape
     dtype: np.dtype
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
+    if TYPE_CHECKING:
 
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
+        @property
+        def ndim(self) -> int: ...
+        @property
+        def size(self) -> int: ...
+        @property
+        def attributes(self) -> tuple[Any, ...]:
+            """The fields that the primitive adds to the first three."""
 
-    @property
-    def attributes(self) -> tuple[Any, ...]:
-        """The fields that the primitive adds to the three above."""
-        return tuple([getattr(self, name) for name in self.__match_args__[3:]])
+    else:
+
+        def __new__(cls, *fields: Any) -> Node:
+            key = (cls, *fields)
+            reference = _interned.get(key)
+            node = reference and reference()
+            if node is None:
+                node = object.__new__(cls)
+                node.__dict__.update(zip(cls.__match_args__, fields, strict=True))
+                node.ndim, node.size, node.attributes = len(node.shape), prod(node.shape), fields[3:]
+                _interned[key] = weakref.KeyedRef(node, _forget, key)
+            return node
 
     def with_operands(self, operands: tuple[Node, ...]) -> Node:
         """The same operation on other operands of the same shapes."""
@@ -62,7 +69,7 @@ class Node(metaclass=_Interning):
         return f"<{type(self).__name__} {self.dtype}{list(self.shape)}>"
 
 
-@_primitive
+@primitive
 class Input(Node):
     """An array supplied at run time. Its strides, in bytes, are part of the signature."""
 
@@ -70,7 +77,7 @@ class Input(Node):
     strides: Shape
 
 
-@_primitive
+@primitive
 class Constant(Node):
     """Data known when tracing. It is keyed by its bits, so that 0.0 and -0.0 stay apart."""
 
@@ -81,7 +88,7 @@ class Constant(Node):
         return np.frombuffer(self.data, self.dtype).reshape(self.shape)
 
 
-@_primitive
+@primitive
 class Full(Node):
     """One number in every element."""
 
@@ -92,24 +99,24 @@ class Full(Node):
         return np.frombuffer(self.data, self.dtype)[0]
 
 
-@_primitive
+@primitive
 class Iota(Node):
     """0, 1, 2, ... as a vector of int64."""
 
 
-@_primitive
+@primitive
 class Map(Node):
     """A row of `jitgraph.ops.OPS`, applied to operands of one shape."""
 
     op: str
 
 
-@_primitive
+@primitive
 class Cast(Node):
     """`astype`."""
 
 
-@_primitive
+@primitive
 class Slice(Node):
     """Element `i` of an axis is element `start + step * i` of the operand's."""
 
@@ -117,29 +124,29 @@ class Slice(Node):
     steps: Shape
 
 
-@_primitive
+@primitive
 class Transpose(Node):
     axes: Shape
 
 
-@_primitive
+@primitive
 class Reshape(Node):
     """The operand's elements in C order."""
 
 
-@_primitive
+@primitive
 class Broadcast(Node):
     """Axes of length 1 stretched; the rank is unchanged."""
 
 
-@_primitive
+@primitive
 class Window(Node):
     """Sliding windows along `axis`. The position within a window is a new last axis."""
 
     axis: int
 
 
-@_primitive
+@primitive
 class Pad(Node):
     """One axis extended at both ends. In constant mode the second operand is the 0-d fill."""
 
@@ -149,12 +156,12 @@ class Pad(Node):
     mode: PadMode
 
 
-@_primitive
+@primitive
 class Concat(Node):
     axis: int
 
 
-@_primitive
+@primitive
 class Update(Node):
     """The first operand with a slice of it replaced by the second."""
 
@@ -162,12 +169,12 @@ class Update(Node):
     steps: Shape
 
 
-@_primitive
+@primitive
 class Gather(Node):
     """`source[i, j, ...]` for integer arrays of one shape. Negative indices wrap; others out of range fail the run."""
 
 
-@_primitive
+@primitive
 class Reduce(Node):
     """A fold over `axes`, which remain with length 1. `op` is one of `REDUCTIONS`."""
 
@@ -175,12 +182,17 @@ class Reduce(Node):
     axes: Shape
 
 
-@_primitive
+@primitive
+class Histogram(Node):
+    """How often each index of a vector occurs in an integer array. The indices are read as by `Gather`."""
+
+
+@primitive
 class Matmul(Node):
     """The product of two stacks of matrices with equal leading axes."""
 
 
-@_primitive
+@primitive
 class Check(Node):
     """The first operand, provided that the second is true everywhere; otherwise the run fails."""
 
@@ -188,14 +200,14 @@ class Check(Node):
     message: str
 
 
-@_primitive
+@primitive
 class Call(Node):
     """A pure function that runs between kernels. It is not an array: `Result` nodes pick from what it returns."""
 
     function: Callable[..., tuple[Any, ...]]
 
 
-@_primitive
+@primitive
 class Result(Node):
     position: int
 

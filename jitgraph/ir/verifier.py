@@ -30,7 +30,7 @@ def _region_fits(starts: Shape, steps: Shape, shape: Shape, whole: Shape) -> boo
 
 def _is_valid(node: Node) -> bool:
     if not node.operands:
-        return isinstance(node, nodes.Input | nodes.Constant | nodes.Full | nodes.Iota | nodes.Call)
+        return isinstance(node, (nodes.Input, nodes.Constant, nodes.Full, nodes.Iota, nodes.Call))
     x, *others = node.operands
     same_dtypes = all(operand.dtype == node.dtype for operand in node.operands)
     match node:
@@ -63,10 +63,12 @@ def _is_valid(node: Node) -> bool:
             return same_dtypes and _region_fits(starts, steps, others[0].shape, x.shape)
         case nodes.Gather():
             uniform = all(index.dtype.kind in "iu" and index.shape == others[0].shape for index in others)
-            return uniform and 0 < len(others) <= x.ndim
+            return uniform and 0 < len(others) <= x.ndim and (node.size == 0 or x.size > 0)
         case nodes.Reduce(op=op, axes=axes):
             distinct = len(set(axes)) == len(axes) and min(axes) >= 0
             return op in nodes.REDUCTIONS and distinct and (len(axes) == 1 or not op.startswith("arg"))
+        case nodes.Histogram():
+            return x.dtype.kind in "iu" and node.ndim == 1
         case nodes.Matmul():
             y = others[0]
             return same_dtypes and x.ndim == y.ndim >= 2 and x.shape[:-2] + x.shape[-1:] == y.shape[:-1]

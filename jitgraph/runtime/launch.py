@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -25,19 +26,16 @@ def launch_of(kernel: Kernel, is_interruptible: bool) -> Callable[..., bool]:
     seats = 0 if work < _WORTH_THE_GIL else max(min(work // _WORTH_A_THREAD, units), 1)
     # Python handles an interrupt only between launches, so a long kernel gets several.
     span = max(_BETWEEN_INTERRUPTS * units // work, 4 * strip) if is_interruptible else units
-    parts = [
-        pool.launcher(address, range(first, units)[:span], strip, seats, kernel.scratch_bytes, kernel.numbers)
-        for first in range(0, units, span)
-    ]
-    if seats <= 1 and len(parts) == 1:
-        return parts[0]
-    staff = pool.pool().staff
+    part = functools.partial(pool.launcher, address, strip, seats, kernel.scratch_bytes, kernel.numbers)
+    first, staff = part(range(units)[:span]), pool.pool().staff
+    if seats <= 1 and span >= units:
+        return first
 
     def launch(*arrays: np.ndarray) -> bool:
         staff()
-        for part in parts:  # noqa: SIM110
-            if part(*arrays):
-                return True
-        return False
+        failed, done = first(*arrays), span
+        while done < units and not failed:
+            failed, done = part(range(done, units)[:span])(*arrays), done + span
+        return failed
 
     return launch

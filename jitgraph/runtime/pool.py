@@ -194,7 +194,7 @@ pool = functools.cache(_Pool)
 
 
 def launcher(
-    kernel: int, units: range, least_strip: int, seats: int, scratch_bytes: int, numbers: bytes
+    kernel: int, least_strip: int, seats: int, scratch_bytes: int, numbers: bytes, units: range
 ) -> Callable[..., bool]:
     """A function that takes a kernel's arrays, runs it over `units`, and says whether a check failed.
 

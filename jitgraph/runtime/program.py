@@ -31,7 +31,9 @@ class CheckFailed(Exception):
     """A kernel met bad data. It does not know where: the interpreter finds that out."""
 
 
-def assemble(plan: Plan, inputs: Sequence[Node], parameters: Sequence[Node], writes: Sequence[Write]) -> Callable[..., Run]:
+def assemble(
+    plan: Plan, inputs: Sequence[Node], parameters: Sequence[Node], writes: Sequence[Write]
+) -> Callable[..., Run]:
     """A factory that takes a failure handler and the values of `parameters`, and gives a function of `inputs`."""
     assembler = _Assembler(plan, [*inputs, *parameters])
     for step in plan.steps:
@@ -43,7 +45,9 @@ def assemble(plan: Plan, inputs: Sequence[Node], parameters: Sequence[Node], wri
         if target not in plan.in_place:
             # NumPy copes with one overlapping assignment, but a second must not see the first.
             value = assembler.result(root, is_owned=len(writes) > 1 and not isinstance(root, nodes.Full))
-            stores.append(f"{assembler.names[target]}[{assembler.constant(region(starts, steps, root.shape))}] = {value}")
+            stores.append(
+                f"{assembler.names[target]}[{assembler.constant(region(starts, steps, root.shape))}] = {value}"
+            )
     given, fixed = ([assembler.names[node] for node in group] for group in (inputs, parameters))
     lines = [
         f"def factory({_listed(['explain_failure', *fixed])}):",
@@ -69,6 +73,8 @@ def owned(value: np.ndarray, *others: np.ndarray) -> np.ndarray:
 
 def _by_numpy(node: Node, *operands: Any) -> Any:
     with np.errstate(all="ignore"):
+        if isinstance(node, nodes.Matmul) and buffers.is_large(node.shape, node.dtype) and not node.dtype.hasobject:
+            return np.matmul(*operands, out=buffers.allocate_large(node.shape, node.dtype))
         return evaluate(node, *operands)
 
 

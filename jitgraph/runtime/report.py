@@ -11,7 +11,8 @@ from jitgraph.ir import Node, nodes, printer, prune
 
 def describe(plan: Plan) -> str:
     names = printer.names(plan.roots)
-    schedule, sources = [], []
+    schedule: list[str] = []
+    sources: list[str] = []
     for step in plan.steps:
         if isinstance(step, HandOver):
             if not isinstance(step.node, nodes.Result):

@@ -49,7 +49,7 @@ def structure_of(inputs: Sequence[Node], roots: Sequence[Node]) -> Structure:
         *[(x.shape, x.dtype) for x in used],
         *[getattr(x, "op", "") for x in number if isinstance(x, nodes.Map)],
     )
-    offsets = hash(tuple([x.attributes for x in number if isinstance(x, nodes.Slice | nodes.Pad | nodes.Update)]))
+    offsets = hash(tuple([x.attributes for x in number if isinstance(x, (nodes.Slice, nodes.Pad, nodes.Update))]))
     return Structure(tuple(key), skeleton, offsets, order, used, uses)
 
 

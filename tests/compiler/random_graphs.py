@@ -115,7 +115,9 @@ class Generator:
         return build.apply(self.random.choice(ops), *operands)
 
     def unary(self, x):
-        return build.apply(self.random.choice(["absolute", "floor"] + ["negative", "square"] * (x.dtype.kind != "b")), x)
+        return build.apply(
+            self.random.choice(["absolute", "floor"] + ["negative", "square"] * (x.dtype.kind != "b")), x
+        )
 
     def where(self, x):
         return build.apply("where", build.apply("less", x, self.like(x)), x, self.like(x))
@@ -199,6 +201,9 @@ class Generator:
         table = self.numbers.integers(0, 9, (256, 3) if self.random.random() < 0.3 else 256)
         return build.gather(build.constant(table.astype(self.random.choice(DTYPES))), [self.cast(x, "u1")])
 
+    def histogram(self, x):
+        return build.histogram(build.cast(self.small(x), self.random.choice(["u1", "i8"])), self.random.choice([8, 20]))
+
     def fold(self, x, axes):
         op = self.random.choice(["add", "add", "minimum", "maximum", "argmin", "argmax", "multiply"])
         if x.dtype.kind == "f" and op in ("add", "multiply"):
@@ -220,6 +225,13 @@ class Generator:
         other = self.input((*x.shape[:-2], x.shape[-1], self.random.choice([1, 3, 20])), x.dtype)
         return build.matmul(self.small(x), other)
 
+    def convolve(self, x):
+        axis = self.axis(x)
+        windows = build.window(self.small(self.cast(x, "f4")), axis, min(x.shape[axis], 5))
+        depth = math.prod(windows.shape[-2:])
+        weights = self.input((depth, self.random.choice([9, 32, 70])), "f4")
+        return build.matmul(build.reshape(windows, (windows.size // depth, depth)), weights)
+
     def call(self, x):
         return build.call(flipped, [x], [(x.shape, x.dtype)])[0]
 
@@ -227,7 +239,7 @@ class Generator:
         self.made.append(self.input(self.shape(), self.random.choice(DTYPES)))
         anywhere = [self.binary] * 4 + [self.cast] * 3 + [self.unary, self.where, self.broadcast, self.lookup]
         with_axes = [self.stencil] * 4 + [self.slice, self.reduce] * 2 + [self.transpose, self.reshape, self.window]
-        with_axes += [self.pad, self.concat, self.update, self.gather, self.matmul, self.call]
+        with_axes += [self.pad, self.concat, self.update, self.gather, self.matmul, self.call, self.histogram, self.convolve]
         for _ in range(self.random.randint(1, 9)):
             x = self.made[-1] if self.random.random() < 0.85 else self.random.choice(self.made)
             y = self.random.choice(anywhere + with_axes * bool(x.ndim))(x)

@@ -84,7 +84,7 @@ def _numba_type(annotation: Any) -> types.Type:
 
 
 def _lower(function: Any, parameters: list[types.Type]) -> tuple[ir.Module, ir.Function, Callable[..., ir.Value]]:
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.noalias = True
     flags.error_model = "numpy"
     context = cpu_target.target_context

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from llvmlite import ir
 
+from jitgraph.ops.arithmetic import lesser
 from jitgraph.ops.lanes import Lanes, call_intrinsic, element_type, splat
 from jitgraph.runtime import machine
 from jitgraph.runtime.native.memory import BYTE, Array
-from jitgraph.runtime.native.tiles import I32, I64, Form, Pattern, Tile, arranged, broadcast, constants, joined, offsets, reinterpreted, shuffle, split
+from jitgraph.runtime.native.tiles import (
+    I32,
+    I64,
+    Form,
+    Pattern,
+    Tile,
+    arranged,
+    joined,
+    offsets,
+    reinterpreted,
+    shuffle,
+    split,
+)
 
 _WORD = np.dtype(np.uint32)
 _REGISTER = 64
@@ -39,8 +52,8 @@ def _words(array: Array, index: Lanes, remaining: ir.Value) -> Lanes:
     """The 32 bits from each index on. At the end of the buffer it reads an earlier word, and shifts."""
     size = array.stored.itemsize
     last = index.holding(splat(array.builder, array.builder.sub(remaining, I64(4 // size)), index.count), np.int64)
-    last = (last < np.iinfo(index.dtype).max).select(last, np.iinfo(index.dtype).max).convert(index.dtype)
-    start = (index < last).select(index, last)
+    last = lesser(last, last.like(2 ** (index.bits - 1) - 1)).convert(index.dtype)
+    start = lesser(index, last)
     return _spread(array, start, _WORD) >> ((index - start) * (8 * size)).convert(_WORD)
 
 
@@ -86,11 +99,13 @@ def _permute(registers: Sequence[Lanes], index: Lanes) -> Lanes:
     return index.holding(result).view(registers[0].dtype)
 
 
-def _by_registers(index: Lanes, count: int, pick: Callable[[Lanes], Lanes]) -> Lanes:
-    """Apply a function of `count` lanes to a vector of any length."""
+def _pick_all(registers: Sequence[Lanes], index: Lanes) -> Lanes:
+    """`_permute` for any number of indices."""
+    count = registers[0].count
     if index.count < count:
-        return shuffle([pick(shuffle([index], [lane % index.count for lane in range(count)]))], range(index.count))
-    return joined([pick(part) for part in split(index, count)])
+        padded = shuffle([index], [lane % index.count for lane in range(count)])
+        return shuffle([_permute(registers, padded)], range(index.count))
+    return joined([_permute(registers, part) for part in split(index, count)])
 
 
 def gather_near(array: Array, pattern: Pattern, index: Tile, remaining: ir.Value) -> Tile:
@@ -100,26 +115,34 @@ def gather_near(array: Array, pattern: Pattern, index: Tile, remaining: ir.Value
         return gather(array, pattern, index, remaining)
     count, narrow = _REGISTER // dtype.itemsize, np.dtype(f"u{dtype.itemsize}")
     every = _with_pattern(pattern, index)
-    groups = [group for part in every.parts for group in split(part, min(count, lanes))]
+    if count >= len(every.parts) * lanes:
+        groups = [joined(every.parts)]
+    else:
+        groups = [group for part in every.parts for group in split(part, min(count, lanes))]
     latest = builder.sub(remaining, I64(4 * count))
     starts, far = [], builder.icmp_signed("<", latest, I64(0))
     for group in groups:
         first = builder.sub(builder.sext(builder.extract_element(group.value, I32(0)), I64), I64(max(pattern.channels)))
         first = builder.select(builder.icmp_signed("<", first, I64(0)), I64(0), first)
         starts.append(builder.select(builder.icmp_signed("<", first, latest), first, latest))
-    distances = [g - Lanes(builder, splat(builder, s, g.count), np.int64).convert(g.dtype) for g, s in zip(groups, starts)]
+    distances = [
+        g - Lanes(builder, splat(builder, s, g.count), np.int64).convert(g.dtype) for g, s in zip(groups, starts)
+    ]
     beyond = distances[0]
     for distance in distances[1:]:
         beyond |= distance
     far = builder.or_(far, ((beyond & -4 * count) != 0).any())
     with builder.if_else(far, likely=False) as (slow, fast):
         with slow:
-            gathered, gathered_in = gather(array._replace(dtype=dtype), pattern, index, remaining).to(every.form), builder.block
+            gathered, gathered_in = (
+                gather(array._replace(dtype=dtype), pattern, index, remaining).to(every.form),
+                builder.block,
+            )
         with fast:
             picked = []
             for start, distance in zip(starts, distances):
                 window = [array.shifted(start).shifted(part * count).read(count) for part in range(4)]
-                picked.append(_by_registers(distance.convert(narrow), count, lambda at, window=window: _permute(window, at)))  # type: ignore[misc]
+                picked.append(_pick_all(window, distance.convert(narrow)))
             parts, picked_in = split(joined(picked), lanes)[: every.form.channels], builder.block
     results = [builder.phi(part.value.type) for part in parts]
     for result, one, other in zip(results, gathered.parts, parts):
@@ -137,6 +160,13 @@ def scatter(array: Array, pattern: Pattern, index: Tile, value: Tile) -> None:
             array.builder.store(element, array.shifted(offset).pointer, align=1)
 
 
+def tally(counts: Array, bins: Tile) -> None:
+    builder = counts.builder
+    for offset in [offset for part in bins.parts for offset in _each(part)]:
+        pointer = counts.shifted(offset).pointer
+        builder.store(builder.add(builder.load(pointer), element_type(counts.dtype)(1)), pointer)
+
+
 def lookup(table: Array, byte: Tile) -> Tile:
     """`table[byte]`, for a table of at least 256 elements.
 
@@ -146,10 +176,15 @@ def lookup(table: Array, byte: Tile) -> Tile:
     if not machine.has("avx512vbmi") or count < 8 * size:
         return gather(table, Pattern(), byte.map(lambda lanes: lanes.convert(np.int32)), I64(256))
     # LLVM moves the splitting out of the loop.
-    chunks = [reinterpreted(table.shifted(k * _REGISTER // size).read(_REGISTER // size), BYTE) for k in range(4 * size)]
-    planes = [[shuffle(chunks, [size * (_REGISTER * k + lane) + p for lane in range(_REGISTER)]) for k in range(4)] for p in range(size)]
+    chunks = [
+        reinterpreted(table.shifted(k * _REGISTER // size).read(_REGISTER // size), BYTE) for k in range(4 * size)
+    ]
+    planes = [
+        [shuffle(chunks, [size * (_REGISTER * k + lane) + p for lane in range(_REGISTER)]) for k in range(4)]
+        for p in range(size)
+    ]
     index = joined(byte.parts)
-    picked = [_by_registers(index, _REGISTER, lambda at, plane=plane: _permute(plane, at)) for plane in planes]  # type: ignore[misc]
+    picked = [_pick_all(plane, index) for plane in planes]
     while len(picked) > 1:  # zip bytes into halves, and those into words
         wider = np.dtype(f"u{2 * picked[0].dtype.itemsize}")
         pairs = [place for lane in range(index.count) for place in (lane, lane + index.count)]

@@ -167,7 +167,9 @@ def _spread(_: ir.IRBuilder, x: Tile, pattern: Pattern) -> Tile:
 @_function("pick", lambda x, first, count: TileType(x.element, Form(getattr(count, "literal_value", 1), x.form.lanes)))
 def _pick(_: ir.IRBuilder, x: Tile, first: ir.Constant, count: ir.Constant) -> Tile:
     planes = x.planar().parts
-    return Tile([planes[(first.constant + k) % len(planes)] for k in range(count.constant)], Form(count.constant, x.form.lanes))
+    return Tile(
+        [planes[(first.constant + k) % len(planes)] for k in range(count.constant)], Form(count.constant, x.form.lanes)
+    )
 
 
 @_function("stack", lambda *xs: TileType(xs[0].element, Form(sum(x.form.channels for x in xs), xs[0].form.lanes)))
@@ -231,7 +233,9 @@ def _load_across(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern:
 
 
 @_function("store", lambda *_: types.none)
-def _store(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, value: Any, *streams: ir.Value) -> None:
+def _store(
+    builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, value: Any, *streams: ir.Value
+) -> None:
     memory.store(array.shifted(offset), pattern, lifted(builder, value, array.dtype), *streams)
 
 
@@ -241,7 +245,10 @@ def _misalignment(_: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Patt
 
 
 def _define_gather(read: Callable[..., Tile]) -> None:
-    @_function(read.__name__, lambda array, _, tile, at, *size: TileType(array.element, tiles.broadcast(tile.pattern.form, at.form)))
+    @_function(
+        read.__name__,
+        lambda array, _, tile, at, *size: TileType(array.element, tiles.broadcast(tile.pattern.form, at.form)),
+    )
     def _(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, at: Tile, size: Any = None) -> Tile:
         return read(array.shifted(offset), pattern, at, size and builder.sub(size, offset))
 
@@ -253,6 +260,11 @@ _define_gather(gathers.gather_near)
 @_function("scatter", lambda *_: types.none)
 def _scatter(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, at: Tile, value: Any) -> None:
     gathers.scatter(array.shifted(offset), pattern, at, lifted(builder, value, array.dtype))
+
+
+@_function("tally", lambda *_: types.none)
+def _tally(_: ir.IRBuilder, array: Array, offset: ir.Value, bins: Tile) -> None:
+    gathers.tally(array.shifted(offset), bins)
 
 
 @_function("lookup", lambda table, byte: TileType(table.element, byte.form))

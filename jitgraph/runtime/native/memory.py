@@ -8,9 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from jitgraph.ops.lanes import Lanes, call_intrinsic, element_type, splat
+from jitgraph.ops.lanes import Lanes, call_intrinsic, element_type
 from jitgraph.runtime import machine
-from jitgraph.runtime.native.tiles import I32, I64, Pattern, Tile, arranged, constants, joined, reinterpreted, shuffle, split
+from jitgraph.runtime.native.tiles import (
+    I32,
+    I64,
+    Pattern,
+    Tile,
+    arranged,
+    constants,
+    joined,
+    reinterpreted,
+    shuffle,
+    split,
+)
 
 BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int32)
 
@@ -125,7 +136,10 @@ def misalignment(array: Array, pattern: Pattern, streams: ir.Value) -> ir.Value:
 
 
 def _stream(array: Array, chunks: list[Lanes], streams: ir.Value, otherwise: Callable[[], None]) -> None:
-    """Store past the cache if that is wanted and the address allows. LLVM would merge its own such store with the other."""
+    """Store past the cache if that is wanted and the address allows.
+
+    It is assembly because LLVM would merge a non-temporal store of its own with the ordinary one.
+    """
     builder, size = array.builder, min(chunks[0].count * array.stored.itemsize, machine.vector_bytes())
     address = builder.ptrtoint(array.pointer, I64)
     mask = builder.select(builder.icmp_signed("!=", streams, I64(0)), I64(size - 1), I64(-1))

@@ -71,7 +71,9 @@ class Tile(NamedTuple):
         if interleaved and form == (channels, lanes, False) and channels % 2 == 0 and is_large:
             # A transposition takes n log n shuffles in rounds of even and odd channels, and n squared at once.
             pairs, half = list(zip(self.parts[::2], self.parts[1::2])), Form(channels // 2, lanes, True)
-            halves = [Tile([shuffle(pair, range(odd, 2 * lanes, 2)) for pair in pairs], half).planar() for odd in (0, 1)]
+            halves = [
+                Tile([shuffle(pair, range(odd, 2 * lanes, 2)) for pair in pairs], half).planar() for odd in (0, 1)
+            ]
             return Tile([part for both in zip(halves[0].parts, halves[1].parts) for part in both], form)
         return arranged(self.parts, [self.form.place(*element) for element in form.elements], form)
 

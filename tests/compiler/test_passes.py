@@ -1,0 +1,190 @@
+"""Each optimisation happens where it should, and keeps NumPy's answer."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import jitgraph
+
+RANDOM = np.random.default_rng(0)
+BYTES = RANDOM.integers(0, 256, (70, 130, 3), np.uint8)
+PLANE = RANDOM.random((70, 130), np.float32)
+
+
+def explained(function, *arguments):
+    """Check a function's result, and what it does to its arguments, bit for bit. Returns its explanation."""
+    compiled = jitgraph.function(function, strict=True)
+    ours, theirs = ([np.copy(argument) for argument in arguments] for _ in range(2))
+    got, want = compiled(*ours), function(*theirs)
+    for a, b in zip([got, *ours], [want, *theirs]):
+        np.testing.assert_array_equal(a, b, strict=True)
+        assert b is None or np.asarray(a).tobytes() == np.asarray(b).tobytes()
+    return str(compiled.explain(*arguments))
+
+
+def test_only_what_is_needed_is_computed():
+    assert "sqrt" not in explained(lambda x: (np.sqrt(x), x + 1)[1], PLANE)
+
+
+def test_exact_float_arithmetic_narrows_to_16_bits():
+    def smoothed(image):
+        x = image.astype(np.float32)
+        return ((x[:-2] + 2 * x[1:-1] + x[2:]) / 4 + 0.5).astype(np.uint8)
+
+    assert "f32" not in explained(smoothed, BYTES).split("Source:")[1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: -x,
+        lambda x: x * -2,
+        lambda x: (x - 3) * 0,
+        lambda x: (x - 128) * (x - 3),
+        lambda x: -x + -x,
+        lambda x: -x - x * 0,
+        lambda x: np.pad(-x, 1, constant_values=-0.0) * 0.5,
+        lambda x: (-x).sum(axis=-1),
+    ],
+)
+def test_narrowing_keeps_the_sign_of_zero(function):
+    explained(lambda image: function((image & 3).astype(np.float32)), BYTES)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
+def test_a_costly_function_of_a_byte_is_a_table(dtype):
+    source = explained(lambda image: ((image / 255) ** 2.2 * 255).astype(dtype), BYTES).split("Source:")[1]
+    assert "lookup(" in source and "power" not in source
+
+
+def test_an_index_that_is_proven_in_range_is_not_checked():
+    table = np.arange(100.0)
+    assert "fails(" not in explained(lambda t, x: t[np.clip(x.astype(int) - 20, 0, 99)], table, BYTES)
+    assert "fails(" in explained(lambda t, x: t[x.astype(np.int8)], table, BYTES // 3)
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
+@pytest.mark.parametrize("shape", [(70, 130), (1, 40), (40, 1), (2, 2)])
+def test_stencil_chains_run_through_rings(mode, shape):
+    def twice(x):
+        for _ in range(2):
+            p = np.pad(np.sqrt(x), 2, mode)
+            x = p[:-4, 2:-2] + p[4:, 2:-2] * p[2:-2, :-4] + p[2:-2, 4:]
+        return x
+
+    text = explained(twice, PLANE[: shape[0], : shape[1]].copy())
+    assert shape != PLANE.shape or (text.count("def kernel") == 1 and text.count("in a ring of 5 rows") == 2)
+
+
+@pytest.mark.parametrize(
+    "array", [PLANE, BYTES, BYTES[..., 0].copy(), PLANE.astype(float)], ids=lambda a: f"{a.dtype}{a.ndim}"
+)
+def test_a_transposition_reads_tiles(array):
+    text = explained(lambda x: np.swapaxes(x, 0, 1).copy(), array)
+    assert "load_across(" in text and "gather" not in text
+
+
+def test_merged_axes_need_no_division():
+    assert "quotient(index" not in explained(lambda x: x[1:, 1:].ravel() * 2, PLANE)
+    assert "gather" not in explained(lambda x: x[:35, :65].repeat(2, 0).repeat(2, 1) + x, PLANE)
+
+
+@pytest.mark.parametrize("step", [0.3, 1.7, 3.9, 40])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
+def test_resampled_columns(step, dtype):
+    row = RANDOM.integers(0, 256, (20, 1000, 3)).astype(dtype)
+    columns = np.minimum(np.arange(300) * step, 999).astype(int)
+    explained(lambda x, at: x[:, at], row, columns)
+    explained(lambda x, at: x[:, at, 1], row, columns)
+
+
+def doubled(a):
+    a[1:, 3:] *= 2
+
+
+def shifted(a):
+    a[:, 1:] += a[:, :-1]
+
+
+def both(a, b):
+    a += b
+    b -= a * 3
+    return a + b
+
+
+def test_a_write_is_done_in_place_only_where_it_is_safe():
+    assert "result0" not in explained(doubled, PLANE)
+    assert "result0" in explained(shifted, PLANE)
+    explained(both, *RANDOM.random((2, 300_001)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [(3_000_001, None), ((1500, 2001), None), ((100_000, 30), 0), ((3, 700_000), 1), ((900, 900, 3), (0, 1))],
+)
+def test_sums_are_as_accurate_as_pairwise_ones(dtype, shape, axis):
+    ones = np.full(shape, 0.1, dtype)
+    total = jitgraph.function(lambda x: x.sum(axis), strict=True)(ones)
+    exact = np.longdouble(dtype(0.1)) * (ones.size // total.size)
+    assert np.abs(total - exact).max() <= 6 * np.finfo(dtype).eps * exact
+
+
+def test_a_long_sum_for_each_of_many_outputs_is_accurate_too():
+    total = jitgraph.function(lambda a, b: (a[:, None] * b).sum(1), strict=True)(
+        np.ones(2000, "f4"), np.full(10**5, 0.1, "f4")
+    )
+    assert np.abs(total - 1e4).max() <= 6 * np.finfo("f4").eps * 1e4
+
+
+@pytest.mark.parametrize("hole", [0, 8191, 8192, 49_999])
+def test_a_long_argmax_finds_the_first(hole):
+    values = RANDOM.integers(0, 9, 50_000).astype(np.float32)
+    explained(lambda x: (x.argmax() + x.argmin())[None], values)
+    values[[hole, -1]] = np.nan
+    explained(lambda x: (x.argmax() + x.argmin())[None], values)
+
+
+def test_windows_of_any_length_share_a_kernel():
+    def filtered(x, taps):
+        return sliding_window_view(np.pad(x, ((0, 0), (20, 20)), "edge"), len(taps), 1) @ taps
+
+    texts = [explained(filtered, np.round(PLANE * 9), np.arange(n, dtype=np.float32)) for n in (11, 17, 30)]
+    assert len({text.split("def kernel")[1] for text in texts}) == 1
+
+
+@pytest.mark.parametrize("width", [2048, 2051])
+def test_large_results_bypass_the_cache_and_are_never_shared(width):
+    plane = RANDOM.random((1600, width), np.float32)
+    compiled = jitgraph.function(lambda x: x[1:, 1:] + x[:-1, :-1], strict=True)
+    kept = compiled(plane)[5:]
+    for _ in range(3):
+        assert np.array_equal(compiled(-plane), -plane[1:, 1:] - plane[:-1, :-1])
+    assert np.array_equal(kept, plane[6:, 1:] + plane[5:-1, :-1])
+
+
+@pytest.mark.parametrize(
+    ("function", "values"),
+    [
+        (
+            lambda x, gain: (x.astype(np.float32) * gain + 1).clip(0, 255).astype(np.uint8),
+            np.linspace(0, 3, 60).tolist(),
+        ),
+        (lambda x, gamma: (x / 255) ** gamma, np.linspace(2.05, 2.95, 60).tolist()),
+        (lambda x, k: x.astype(np.int32) * k // (k + 1), range(60)),
+        (lambda x, k: x[:, k:] - x[:, :-k], range(1, 60)),
+    ],
+)
+def test_a_number_that_keeps_changing_stops_recompiling(function, values):
+    compiled, kernels = jitgraph.function(function, strict=True), set()
+    for value in values:
+        np.testing.assert_array_equal(compiled(BYTES, value), function(BYTES, value), strict=True)
+        kernels.update(compiled.explain(BYTES, value).executables[0].sources())
+    assert len(kernels) <= 2
+
+
+def test_more_than_two_billion_elements():
+    ramp = np.arange(50_000, dtype=np.int32)
+    grid = np.broadcast_to(np.uint8(1), (2**31 + 9,))
+    assert jitgraph.function(lambda x: x.sum(), strict=True)(grid) == 2**31 + 9
+    assert jitgraph.function(lambda x: (x[:, None] + x).argmax(), strict=True)(ramp) == 50_000**2 - 1
