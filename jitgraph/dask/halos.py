@@ -6,6 +6,7 @@ border at the cut has not spread. The graphs are walked side by side. Every valu
 - the same in both, and independent of the axis (a filter's weights);
 - `Strip`: longer in one by just what the input is, with element `i` of a tile standing for element `i + start` of the
   whole. It counts the elements at each end that a cut spoils;
+- `_Merged`: a strip whose axis a reshape has joined to others for a while;
 - `Rim`: a few lines at one end, which can only be put back at that end (`out[0] = x[1]`).
 
 Anything else cannot be tiled:
@@ -73,7 +74,7 @@ class _Twins(NamedTuple):
 
 
 SIZE_DEPENDENT = "what it computes depends on the size of the array"
-HANDED_OVER = "it uses a NumPy function that may read the whole array, such as a sort, a scan or a histogram"
+HANDED_OVER = "it uses a NumPy function that may read the whole array, such as a sort or a scan"
 _RESIZES = "it resizes, repeats or strides along that axis"
 _MERGES = "it repeats along that axis, or merges it with another"
 _COORDINATES = "it uses absolute coordinates, or a table as long as that axis"
@@ -245,7 +246,7 @@ def _passed_on(whole: Node, tile: Node, axis: int, operands: list[_Role]) -> _Me
 
 def _why_gathered(node: Node) -> str:
     """Why `node` can need any part of the axis."""
-    if isinstance(node, nodes.Reduce | nodes.Matmul):
+    if isinstance(node, nodes.Reduce | nodes.Matmul | nodes.Histogram):
         return "it has a reduction over the whole of that axis"
     if isinstance(node, nodes.Gather):
         return "it reads computed positions along that axis, as a resize or a warp does"

@@ -83,6 +83,8 @@ def _refuse_losses(picture: Any) -> None:
         raise NotImplementedError(
             "has 16-bit colour or transparency, which Pillow would cut to 8 bits; read it with tifffile or OpenCV"
         )
+    if deep_tiff and picture.mode in ("I", "F") and picture.tag_v2.prefix == b"MM" and picture.use_load_libtiff:
+        raise NotImplementedError("has compressed big-endian samples, which Pillow misreads; read it with tifffile")
 
 
 def _is_deep(picture: Image.Image) -> bool:

@@ -94,15 +94,15 @@ def _nearest_lines(old: int, new: int) -> np.ndarray:
 
 
 def _resample(values: np.ndarray, axis: int, new: int, kernel: _Filter, taps: int, is_finite: bool) -> np.ndarray:
+    """One pass. Of each window of `taps` lines, those beyond the filter's reach weigh nothing."""
     old = values.shape[axis]
     stretch, taps = max(old / new, 1), min(taps, old)
     centers = (np.arange(new) + 0.5) * (old / new) - 0.5
     starts = np.clip(np.floor(centers - kernel.radius * stretch) + 1, 0, old - taps)
     distances = np.abs(starts - centers + np.arange(taps)[:, None]) / stretch
     weights = np.where(distances < kernel.radius, kernel.weight(distances), 0)
-    weights = (
-        (weights / weights.sum(axis=0)).astype(values.dtype).reshape((taps, new) + (1,) * (values.ndim - axis - 1))
-    )
+    weights = (weights / weights.sum(axis=0)).astype(values.dtype)
+    weights = weights.reshape(weights.shape + (1,) * (values.ndim - axis - 1))
     windows = np.moveaxis(sliding_window_view(values, taps, axis)[along(axis, starts.astype(np.int32))], -1, axis)
     return weighted(windows, weights, is_finite).sum(axis=axis)
 

@@ -79,6 +79,13 @@ def test_tiff_samples_keep_their_values(tmp_path, dtype):
     np.testing.assert_array_equal(image.read(tmp_path / "scan.tif"), img.astype(img.dtype.name), strict=True)
 
 
+@pytest.mark.parametrize("dtype", [">i2", ">f4"])
+def test_samples_that_pillow_would_scramble_are_refused(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "scan.tif", np.ones((4, 4), dtype), compression="zlib")
+    with pytest.raises(ImageFileError, match="big-endian"):
+        image.read(tmp_path / "scan.tif")
+
+
 def test_a_tiff_in_which_zero_is_white(tmp_path):
     tifffile.imwrite(tmp_path / "film.tif", np.array([[0, 65535]], np.uint16), photometric="miniswhite")
     assert image.read(tmp_path / "film.tif").tolist() == [[65535, 0]]
