@@ -59,13 +59,14 @@ def snapshot(value: Any, dtype: Any = None) -> np.ndarray:
         raise TypeError("None cannot be a tensor; is an argument or a return statement missing?")
     if isinstance(value, TensorShape):
         value = np.array([operator.index(length) for length in value], np.int32)
-    array, is_typed = np.asarray(value), hasattr(_first_item(value), "dtype")
+    array, first = np.asarray(value), _first_item(value)
+    is_typed = isinstance(first, (np.ndarray, np.generic))
     if dtype is not None:
         dtype = as_dtype(dtype)
         if array.size and array.dtype.kind == "f" and not (is_typed or dtype.kind in dtypes.INEXACT):
             raise TypeError(f"expected {dtype.name}, but got a Python float; tf.cast the tensor that it meets")
     elif is_typed or array.dtype.kind not in "if":
-        dtype = as_dtype(array.dtype)
+        dtype = as_dtype(first.dtype if is_typed and first.dtype.kind == array.dtype.kind else array.dtype)
     elif array.dtype.kind == "f":
         dtype = dtypes.float32
     else:

@@ -45,9 +45,7 @@ def _scatter(type: str, change: Callable[[np.ndarray, np.ndarray, np.ndarray], N
     def scatter(ref: Any, indices: Any, updates: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
         storage = storage_of(ref)
         inputs = [as_tensor(indices, None, dtypes.INTEGER), as_tensor(updates, storage.outputs[0].dtype)]
-        op = Write(type, storage, inputs, storage.outputs[0].static, compute)
-        op.on_host = True
-        return op.place(name).outputs[0]
+        return Write(type, storage, inputs, storage.outputs[0].static, compute, on_host=True).place(name).outputs[0]
 
     return scatter
 

@@ -227,8 +227,16 @@ class Write(Operation):
     owner: object = None
     """The variable, if the graph does not keep it alive."""
 
-    def __init__(self, type: str, storage: Storage, inputs: Sequence[Tensor], shape: Static, compute: Compute) -> None:
-        super().__init__(type, inputs, [(storage.outputs[0].dtype, shape)], compute)
+    def __init__(
+        self,
+        type: str,
+        storage: Storage,
+        inputs: Sequence[Tensor],
+        shape: Static,
+        compute: Compute,
+        on_host: bool = False,
+    ) -> None:
+        super().__init__(type, inputs, [(storage.outputs[0].dtype, shape)], compute, on_host=on_host)
         self.writes, self.modifies = [storage], compute is not unchanged
 
 

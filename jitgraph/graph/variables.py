@@ -11,6 +11,7 @@ or through a collection, and lets go when its own value is first used.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
@@ -21,6 +22,7 @@ from jitgraph.graph.building import apply, as_tensor, is_symbolic
 from jitgraph.graph.control_flow import cond
 from jitgraph.graph.graphs import Graph, GraphKeys, defaults, get_default_graph, get_default_session
 from jitgraph.graph.operators import Operand
+from jitgraph.graph.ops.indexing import Key, subscript
 from jitgraph.graph.session import Session
 from jitgraph.graph.stages import Unset
 from jitgraph.graph.tensors import Operation, Read, Storage, Tensor, Write, graph_of, unchanged
@@ -109,7 +111,7 @@ class Variable(Operand, State):
 
     @property
     def shape(self) -> Any:
-        return self.value.shape if in_call() else self.get_shape()
+        return self.read_value().shape if in_call() else self.get_shape()
 
     def get_shape(self) -> shapes.TensorShape:
         return self.op.outputs[0].shape
@@ -165,6 +167,14 @@ class Variable(Operand, State):
             update(self, value)
         return op.outputs[0]
 
+    def __getitem__(self, key: Any) -> Any:
+        """Outside a decorated function the result has an `assign`, for an operation that writes that part."""
+        if in_call():
+            return self.read_value()[key]
+        part = subscript(self, key)
+        vars(part)["assign"] = functools.partial(_write_part, self.op, key)
+        return part
+
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         if not in_call():
             return super().__array_function__(function, types, args, kwargs)
@@ -206,9 +216,10 @@ for _name in vars(State).keys() & vars(np.ndarray).keys() - vars(Variable).keys(
 def _assignment(type: str, storage: Storage, value: Any, validate_shape: bool = True) -> Write:
     variable = storage.outputs[0]
     new = as_tensor(value, variable.dtype)
+    if not validate_shape:
+        variable.static = shapes.either(variable.static, new.static)
     if not shapes.compatible(variable.static, new.static):
-        remedy = "" if validate_shape else "; to let it change, make the variable with validate_shape=False too"
-        raise ValueError(f"cannot assign the shape {new.shape} to {storage.name!r}, of shape {variable.shape}{remedy}")
+        raise ValueError(f"cannot assign the shape {new.shape} to {storage.name!r}, of shape {variable.shape}")
 
     def modify(old: Any, change: Any) -> Any:
         shapes.merge(old.shape, change.shape)
@@ -216,6 +227,18 @@ def _assignment(type: str, storage: Storage, value: Any, validate_shape: bool = 
 
     shape = shapes.merge(variable.static, new.static)
     return Write(type, storage, [new], shape, unchanged if type == "Assign" else modify)
+
+
+def _write_part(storage: Storage, key: Any, value: Any, name: str | None = None) -> Tensor:
+    index, variable = Key(key), storage.outputs[0]
+
+    def compute(old: np.ndarray, part: np.ndarray, *values: np.ndarray) -> np.ndarray:
+        new = old.copy()
+        new[index.given(values)] = part
+        return new
+
+    inputs = [as_tensor(value, variable.dtype), *index.tensors]
+    return Write("StridedSliceAssign", storage, inputs, variable.static, compute, on_host=True).place(name).outputs[0]
 
 
 def storage_of(ref: Any) -> Storage:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.random import Generator
 
 from jitgraph.graph import dtypes, shapes
 from jitgraph.graph.building import as_tensor, integers, known, known_shape
 from jitgraph.graph.dtypes import FLOAT, REAL, DType, as_dtype
 from jitgraph.graph.shapes import Static
 from jitgraph.graph.tensors import Compute, Random, Tensor
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 __all__ = [
     "categorical", "draw", "multinomial", "random_crop", "random_normal", "random_shuffle", "random_uniform",

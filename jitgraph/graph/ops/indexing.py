@@ -25,19 +25,13 @@ __all__ = [
 
 def _block(shape: Static, begin: Sequence[Any] | None, size: Sequence[Any] | None) -> Static:
     listed = [items for items in (shape, begin, size) if items is not None]
+    if len({len(items) for items in listed}) > 1 or any((count or 0) < -1 for count in size or ()):
+        raise ValueError(f"cannot take a slice of size {size} at {begin} from shape {shapes.show(shape)}")
     if not listed:
         return None
-    unknown, result = (None,) * len(listed[0]), []
-    problem = f"cannot take a slice of size {size} at {begin} from shape {shapes.show(shape)}"
-    if any(len(items) != len(unknown) for items in listed):
-        raise ValueError(problem)
-    for length, start, count in zip(shape or unknown, begin or unknown, size or unknown):
-        if count == -1:
-            count = None if length is None or start is None else length - start
-        if min(start or 0, count or 0) < 0 or (length is not None and (start or 0) + (count or 0) > length):
-            raise ValueError(problem)
-        result.append(count)
-    return tuple(result)
+    unknown = (None,) * len(listed[0])
+    rests = [None if n is None or i is None else max(n - i, 0) for n, i in zip(shape or unknown, begin or unknown)]
+    return tuple([rest if count == -1 else count for rest, count in zip(rests, size or unknown)])
 
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
@@ -46,6 +40,8 @@ def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor
 
     def compute(x: Any, begin: list[int], size: list[int]) -> Any:
         counts: Any = _block(x.shape, begin, size)
+        if not all(0 <= start <= length - count for start, count, length in zip(begin, counts, x.shape)):
+            raise ValueError(f"a slice of size {size} at {begin} does not fit in the shape {x.shape}")
         return x[(*[builtins.slice(start, start + count) for start, count in zip(begin, counts)], ...)]
 
     return apply("Slice", compute, [x], _block(x.static, *map(known, bounds)), name, deciding=bounds)
@@ -73,17 +69,18 @@ def _subscripted(shape: Static, key: Sequence[Any]) -> Static:
     return tuple(result)
 
 
-def subscript(x: Any, key: Any, name: str | None = None) -> Tensor:
-    """`x[key]`, for integers, slices, None and `...`, where any integer may be a scalar tensor; or for a mask."""
-    if isinstance(key, (Operand, np.ndarray)) and key.dtype.kind == "b":
-        return boolean_mask(x, key)
-    x, deciding = as_tensor(x), []
+class Key:
+    """What stands in brackets: integers, slices, None and `...`, where any integer may be a scalar tensor."""
 
-    def admit(item: Any) -> Any:
+    def __init__(self, key: Any) -> None:
+        self.tensors: list[Tensor] = []
+        self.items = [self._admit(item) for item in (key if isinstance(key, tuple) else [key])]
+
+    def _admit(self, item: Any) -> Any:
         if isinstance(item, builtins.slice):
-            return builtins.slice(admit(item.start), admit(item.stop), admit(item.step))
+            return builtins.slice(*map(self._admit, (item.start, item.stop, item.step)))
         if isinstance(item, Operand) and not (index := integers(item)).static:
-            deciding.append(index)
+            self.tensors.append(index)
             return index
         if item is None or item is ...:
             return item
@@ -91,21 +88,25 @@ def subscript(x: Any, key: Any, name: str | None = None) -> Tensor:
             raise TypeError(f"only integers, slices, None and ... can index a tensor, not {item!r}; use tf.gather")
         return operator.index(item)
 
-    items = [admit(item) for item in (key if isinstance(key, tuple) else [key])]
-
-    def compute(x: Any, *values: int) -> Any:
+    def given(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        """The index for NumPy, once the values of the tensors are known."""
         pending = iter(values)
 
         def resolve(item: Any) -> Any:
             if isinstance(item, builtins.slice):
-                return builtins.slice(resolve(item.start), resolve(item.stop), resolve(item.step))
+                return builtins.slice(*map(resolve, (item.start, item.stop, item.step)))
             return operator.index(next(pending)) if isinstance(item, Tensor) else item
 
-        return x[tuple([resolve(item) for item in items])]
+        return tuple([resolve(item) for item in self.items])
 
-    return apply(
-        "StridedSlice", compute, [x], _subscripted(x.static, items), name or "strided_slice", deciding=deciding
-    )
+
+def subscript(x: Any, key: Any, name: str | None = None) -> Tensor:
+    """`x[key]`, for a `Key` or a boolean mask."""
+    if isinstance(key, (Operand, np.ndarray)) and key.dtype.kind == "b":
+        return boolean_mask(x, key)
+    x, index = as_tensor(x), Key(key)
+    shape, name = _subscripted(x.static, index.items), name or "strided_slice"
+    return apply("StridedSlice", lambda x, *values: x[index.given(values)], [x], shape, name, deciding=index.tensors)
 
 
 def strided_slice(input_: Any, begin: Any, end: Any, strides: Any = None, name: str | None = None) -> Tensor:

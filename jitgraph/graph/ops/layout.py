@@ -244,6 +244,8 @@ def pad(
 
     def compute(x: Any, fill: Any, widths: list[Any]) -> Any:
         _padded(x.shape, widths)
+        if style != "constant" and any(max(pair) > n - (style == "reflect") for pair, n in zip(widths, x.shape)):
+            raise ValueError(f"the shape {x.shape} is too small to mirror by {widths}")
         return np.pad(x, widths, constant_values=fill) if style == "constant" else np.pad(x, widths, style)  # type: ignore[call-overload]
 
     inputs = [x, as_tensor(constant_values, x.dtype)]

@@ -36,6 +36,8 @@ def placeholder_with_default(input: Any, shape: Any, name: str | None = None) ->
 def spread(array: np.ndarray, shape: Any) -> np.ndarray:
     """The elements of `array` in `shape`, with the last repeated if there are too few."""
     lengths = tuple(np.atleast_1d(fixed(shape, "the shape")).astype(int))
+    if array.size == 1:
+        return np.full(lengths, array.reshape(()))
     missing = math.prod(lengths) - array.size
     if missing < 0 or (missing and not array.size):
         raise ValueError(f"{array.size} elements do not fit the shape {shapes.show(lengths)}")
