@@ -2,13 +2,12 @@
 
 import multiprocessing
 import os
-import time
 from concurrent.futures import ProcessPoolExecutor
 
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, futures_of, wait
+from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -182,20 +181,23 @@ def test_random_programs_are_right_or_refused(steps, chunks):
         np.testing.assert_array_equal(tiled.compute(scheduler="sync"), program(x))
 
 
-def test_a_cluster_survives_losing_a_worker(noise):
-    img = noise(600, 800, dtype=np.float32)
+def test_a_cluster_survives_losing_a_worker(noise, tmp_path):
+    img, death = noise(600, 800, dtype=np.float32), tmp_path / "death"
     edges = jitgraph.function(lambda x: image.sobel(image.gaussian_blur(x, 1.5)), strict=True)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0, "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        slowly = da.from_array(img, 100).map_blocks(lambda x: time.sleep(0.02) or x, meta=img[:0, :0])
-        tiled = map_tiles(edges, slowly).persist()
-        done = wait(futures_of(tiled), return_when="FIRST_COMPLETED").done
-        (holder,), *_ = client.who_has(done).values()
-        victim = client.run(os.getpid)[holder]
-        assert any(not future.done() for future in futures_of(tiled))
-        os.kill(victim, 9)
+
+    def die_once(tile, block_id=None):
+        """Takes the worker down as it finishes a middle tile, and with it the tiles that it holds."""
+        if block_id == (1, 2) and not death.exists():
+            death.touch()
+            os._exit(1)
+        return tile
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # or its HTTP server takes a fixed port
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
+        tiled = map_tiles(edges, da.from_array(img, 200)).map_blocks(die_once, meta=img[:0, :0])
         np.testing.assert_array_equal(tiled.compute(), edges(img))
-        assert victim not in client.run(os.getpid).values()
+    assert death.exists()
 
 
 def test_transforms_work_in_map_blocks_and_other_processes(noise):

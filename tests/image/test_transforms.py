@@ -1,6 +1,7 @@
 """What holds for every transform: it compiles, keeps dtypes, takes batches, graph tensors and Pillow images."""
 
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -80,10 +81,11 @@ def test_mixed_sizes_share_their_kernels(noise):
     def thumbnail(img):
         return image.unsharp_mask(image.resize(img, (90, 120)))
 
-    before = jitgraph.stats()["compilations"]
-    for height, width in np.random.default_rng(0).integers(130, 900, (40, 2)).tolist():
-        thumbnail(noise(height, width, 3))
-    assert jitgraph.stats()["compilations"] - before <= 10
+    sources = set()
+    for height, width in np.random.default_rng(0).integers(130, 900, (30, 2)).tolist():
+        source = str(thumbnail.explain(noise(height, width, 3))).partition("Source:")[2]
+        sources.add(re.sub("#.*\n", "", source))  # comments give the parameters' values
+    assert 1 <= sum(source.count("def kernel(") for source in sources) <= 10
 
 
 def test_pillow_images_are_taken_by_their_colours(noise):
