@@ -1,5 +1,6 @@
 """TensorFlow's top-level names. Every public name in this module is one of `jitgraph`'s."""
 
+# mypy: implicit-reexport
 # ruff: noqa: F401, F403
 from jitgraph.graph import dtypes, errors, initializers, layers, nn, summary, train
 from jitgraph.graph import missing as _missing

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -70,25 +69,10 @@ class Sliding(NamedTuple):
 
 
 def _correlate(sliding: Sliding, images: Any, filters: Any) -> Any:
-    """One large product of matrices, laid out in whichever of two ways stores less."""
     height, width, channels, count = filters.shape
-    if sliding.strides[0] == 1 and width * channels + height * count < height * width * channels:
-        return _correlate_by_rows(sliding, images, filters)
     windows = sliding.windows(images, (height, width))
     patches = windows.transpose(0, 1, 2, 4, 5, 3).reshape(-1, height * width * channels)
     return (patches @ filters.reshape(-1, count)).reshape(*windows.shape[:3], count)
-
-
-def _correlate_by_rows(sliding: Sliding, images: Any, filters: Any) -> Any:
-    """Correlate every row of the images with every row of the filters, then add the results that line up."""
-    height, width, channels, count = filters.shape
-    above_and_below, sides = sliding.margins(0, images.shape[1], height), sliding.margins(1, images.shape[2], width)
-    across = sliding._replace(padding=[(0, 0), (0, 0), sides, (0, 0)])
-    rows = _correlate(across, images, filters.transpose(1, 2, 0, 3).reshape(1, width, channels, height * count))
-    rows = np.pad(rows, [(0, 0), above_and_below, (0, 0), (0, 0)])
-    length, step = sliding.positions(0, images.shape[1], height), sliding.dilations[0]
-    terms = [rows[:, tap * step :][:, :length, :, tap * count : (tap + 1) * count] for tap in range(height)]
-    return functools.reduce(np.add, terms)
 
 
 def _correlate_channels(sliding: Sliding, images: Any, filters: Any) -> Any:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import types
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -120,6 +122,7 @@ class Session:
         self._writing = threading.RLock()
         self._blocks = contextlib.ExitStack()
         self._closed = False
+        _sessions.add(self)
 
     def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Compute `fetches`, and then commit what they wrote. A run that fails changes no variable.
@@ -198,6 +201,18 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    for session in _sessions:
+        session._writing = threading.RLock()  # a thread that held the old one does not exist in a forked child
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)
 
 
 class InteractiveSession(Session):

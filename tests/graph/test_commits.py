@@ -1,6 +1,8 @@
 """The commit step: which value a read sees, and what a failed, interrupted or concurrent run leaves."""
 
 import _thread
+import multiprocessing
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -124,6 +126,22 @@ def test_an_interrupt_commits_nothing_and_frees_the_session(backend):
         with pytest.raises(KeyboardInterrupt):
             session.run(endless)
         assert other.submit(session.run, increment).result(60) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_a_write_can_write():
+    v, entered, finish = tf.Variable(0), threading.Event(), threading.Event()
+    slow = tf.assign(v, tf.py_func(lambda: entered.set() or finish.wait(60), [], tf.int32))
+    session = started(tf)
+    child = multiprocessing.get_context("fork").Process(target=v.load, args=(5, session), daemon=True)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(session.run, slow)
+        entered.wait(60)
+        child.start()
+        finish.set()
+    child.join(60)
+    assert (child.exitcode, session.run(v)) == (0, 1)
 
 
 @pytest.fixture

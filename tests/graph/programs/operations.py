@@ -229,8 +229,6 @@ def case_convolutions(tf):
         return {
             "same": tf.nn.conv2d(x, w, [1, 2, 3, 1], "SAME"),
             "valid": tf.nn.conv2d(x, w, [1, 1, 2, 1], "VALID"),
-            "by_rows": tf.nn.conv2d(tf.tile(x, [1, 1, 1, 4]), wave(3, 3, 8, 1), [1, 1, 2, 1], "SAME"),
-            "by_dilated_rows": tf.nn.atrous_conv2d(tf.tile(x, [1, 1, 1, 4]), wave(2, 2, 8, 1), 2, "VALID"),
             "explicit": tf.nn.conv2d(x, w, 3, [[0, 0], [1, 0], [0, 2], [0, 0]]),
             "atrous": tf.nn.atrous_conv2d(x, w, 2, "VALID"),
             "depthwise": tf.nn.depthwise_conv2d(x, w[..., :2], [1, 2, 2, 1], "SAME"),
