@@ -17,10 +17,10 @@ from jitgraph.compiler.expressions import Code
 from jitgraph.compiler.folds import Fold
 from jitgraph.compiler.index import Variable
 from jitgraph.compiler.loops import Buffer
-from jitgraph.compiler.schedule import Group
+from jitgraph.compiler.schedule import Feed, Group
 from jitgraph.compiler.signature import Signature
 from jitgraph.compiler.vectorise import Layout, Nest, vectorise, work
-from jitgraph.ir import nodes
+from jitgraph.ir import build, nodes
 
 _LONG_ROW = 1 << 14
 
@@ -46,6 +46,12 @@ def emit(group: Group, layouts: dict[Buffer, Layout], target: tuning.Target) -> 
     return _Emitter(group, layouts, target).kernel()
 
 
+def _warm_up(group: Group) -> int:
+    """A feed's rows count in proportion to how many of them go into one of the reader's."""
+    fed = [(_warm_up(g) + height // 2) * len(rows) // int(np.ptp(rows) + 1) for g, rows, height in group.feeds.values()]
+    return group.warm_up + max(fed, default=0)
+
+
 def _indented(lines: list[str]) -> list[str]:
     return ["    " + line for line in lines]
 
@@ -56,6 +62,7 @@ class _Emitter:
         self.nests = vectorise(group, layouts, target)
         self.signature = Signature()
         self.names: dict[Variable, str] = {}
+        self.before_rows: list[str] = []
         self.can_fail = False
 
     def kernel(self) -> Kernel:
@@ -75,7 +82,7 @@ class _Emitter:
             self.signature.packed_numbers(),
             [(name, value) for name, _, value in self.signature.numbers],
             prod(extents),
-            self.group.warm_up,
+            _warm_up(self.group),
             sum(map(work, self.nests.values())),
             self.signature.scratch_bytes,
             self.can_fail,
@@ -102,25 +109,47 @@ class _Emitter:
         return ["while first < last:", *_indented(lines + body)]
 
     def _rows(self, depth: int) -> list[str]:
-        lines, warm_up = [], self.group.warm_up
-        self.names[self.group.clock] = "clock"
-        for stage, (lead, lag, is_cyclic) in reversed(self.group.stages.items()):
+        body, warm_up = self._stages(self.group, depth, "t", "top"), self.group.warm_up
+        return self.before_rows + _for("t", f"top - {warm_up}" if warm_up else "top", "bottom", 1, body)
+
+    def _stages(self, group: Group, depth: int, t: str, top: str) -> list[str]:
+        """What a group does at its row `t`, in a strip that began at `top`."""
+        lines, warm_up = [], group.warm_up
+        if any(timing.is_cyclic for timing in group.stages.values()):
+            self.names[group.clock] = self.signature.fresh("clock")
+            lines.append(f"{self.names[group.clock]} = {t} + {warm_up}")
+        for stage, (lead, lag, is_cyclic) in reversed(group.stages.items()):
             nests = [self.nests[loop] for loop in stage.loops]
             *batch, row = nests[0].loop.outer[:depth]
             self._name_batch(batch)
-            self.names[row] = name = self.signature.fresh("y") if lead or is_cyclic else "t"
-            body = [line for nest in nests for line in self._nest(nest, depth)]
-            conditions = [f"t >= top - {lead - lag}".removesuffix(" - 0")] * (lead - lag < warm_up)
-            if stage is not self.group.root and not is_cyclic:
+            self.names[row] = name = self.signature.fresh("y") if lead or is_cyclic else t
+            body = self._feed(group.feeds[stage], depth, name) if stage in group.feeds else []
+            body += [line for nest in nests for line in self._nest(nest, depth)]
+            conditions = [f"{t} >= {top} - {lead - lag}".removesuffix(" - 0")] * (lead - lag < warm_up)
+            if stage is not group.root and not is_cyclic:
                 conditions.append(f"within({name}, {self._extent(row)})")
-            if len(self.group.stages) > 1:
-                lines.append(f"# stage {len(self.group.stages) - list(self.group.stages).index(stage)}")
-            if name != "t":
+            if name != t:
                 ahead = str(lead) if abs(lead) <= tuning.SHORT_AXIS else self.signature.integer("lead", lead)
-                lines.append(f"{name} = (t + {ahead}) % {self._extent(row)}" if is_cyclic else f"{name} = t + {ahead}")
+                lines.append(
+                    f"{name} = ({t} + {ahead}) % {self._extent(row)}" if is_cyclic else f"{name} = {t} + {ahead}"
+                )
             lines += [f"if {' and '.join(conditions)}:", *_indented(body)] if conditions else body
-        clock = [f"clock = t + {warm_up}"] * any(timing.is_cyclic for timing in self.group.stages.values())
-        return [f"for t in range(top - {warm_up}, bottom):".replace(" - 0,", ","), *_indented(clock + lines)]
+        return lines
+
+    def _feed(self, feed: Feed, depth: int, row: str) -> list[str]:
+        """Run a group until its ring holds what a row needs. It starts afresh if that is behind it, or far ahead."""
+        table = self.signature.array(Buffer(build.constant(feed.rows), feed.rows.shape, (2, 1)), "table")
+        tile, warm_up = self.signature.pattern(1, 0, (0,), False), feed.group.warm_up
+        low, high, t, top = map(self.signature.fresh, ("low", "high", "t", "top"))
+        height = self.signature.integer("height", feed.height)
+        self.before_rows.append(f"{t} = {top} = {1 << 62}")
+        return [
+            f"{low}, {high} = integer(load({table}, 2 * {row}, {tile})), integer(load({table}, 2 * {row} + 1, {tile}))",
+            f"if {low} < max({top}, {t} - {height}) or {low} > {t} + {warm_up}:",
+            f"    {t}, {top} = {low} - {warm_up}, {low}",
+            f"while {t} <= {high}:",
+            *_indented([*self._stages(feed.group, depth, t, top), f"{t} += 1"]),
+        ]
 
     def _nest(self, nest: Nest, depth: int, is_chunked: bool = False) -> list[str]:
         loop = nest.loop
@@ -142,7 +171,12 @@ class _Emitter:
             overlap = statements.overlap if nest.lanes > 1 else ""
         elif not is_chunked:
             skew = statements.skew(loop.stores[0].access)
-        stores = [line for s, value in zip(loop.stores, values) if value for line in statements.store(s.access, value, overlap)]
+        stores = [
+            line
+            for s, value in zip(loop.stores, values)
+            if value
+            for line in statements.store(s.access, value, overlap)
+        ]
         body = [line for fold in folds for line in fold.step]
         for level in range(len(loops), -1, -1):
             if level == kept:

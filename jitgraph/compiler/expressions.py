@@ -220,5 +220,7 @@ class Expressions(abc.ABC):
         if atom.op in ("min", "max"):
             return call(atom.op, left, self.index(atom.right))
         divisor = atom.right.offset
+        if atom.op == "&":
+            return infix(left, "&", Code(self.signature.integer("mask", divisor)))
         right = str(divisor) if divisor <= tuning.SHORT_AXIS else self.signature.integer("length", divisor)
         return call("quotient" if atom.op == "//" else "modulo", left, right)

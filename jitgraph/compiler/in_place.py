@@ -28,12 +28,12 @@ def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], wr
     if not writes or not isinstance(last, Group) or len(last.root.loops) > 1 or last.root.loops[0].reducing:
         return set()
     (loop,) = last.root.loops
-    terms = {member: member.terms() for stage in last.stages for member in stage.loops}
+    terms = {member: member.terms() for _, stage in last.members() for member in stage.loops}
     # Tiles of a transposition overlap at the edge, where they would read what they have written.
     is_tiled = not all(index.is_linear for store in loop.stores for index in store.access.position)
     if is_tiled or any(term.op == "check" for found in terms.values() for term in found):
         return set()
-    buffers = [w.buffer for g in groups if isinstance(g, Group) for stage in g.stages for w in stage.writes()]
+    buffers = [b for g in groups if isinstance(g, Group) for _, stage in g.members() for b in stage.writes()]
     stored = [buffer.node for buffer in buffers if buffer.strides is not None]
     loads = [(member, term.detail) for member, found in terms.items() for term in found if term.op == "load"]
     loads = [(member, read) for member, read in loads if read.buffer.strides is not None]

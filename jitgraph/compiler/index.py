@@ -44,7 +44,7 @@ class Variable(Atom):
 
 @dataclass(unsafe_hash=True)
 class Operation(Atom):
-    op: Literal["//", "%", "min", "max"]
+    op: Literal["//", "%", "&", "min", "max"]
     left: Index
     right: Index
     low: int = field(compare=False)

@@ -6,7 +6,6 @@ stage 0, because it is read at 3 places:
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple
@@ -125,8 +124,9 @@ class Stage:
     def outer(self) -> list[Variable]:
         return self.loops[0].outer
 
-    def writes(self) -> Iterator[Access]:
-        return (store.access for loop in self.loops for store in loop.stores)
+    def writes(self) -> dict[Buffer, Position]:
+        """The buffers that it fills, each with the position of its first store."""
+        return dict([store.access for loop in reversed(self.loops) for store in loop.stores])
 
 
 class HandOver(NamedTuple):

@@ -4,11 +4,15 @@ A kernel counts the rows of its last stage. At row `t`, an earlier stage compute
 is the furthest ahead that any reader looks. A strip starts early enough to fill the rings.
 
     blurred[y] = gray[y - 1] + gray[y] + gray[y + 1]      ->      gray has lead 1, lag -1 and a ring of 3 rows
+
+A reader that moves at another pace, as in a resize, is fed by a group of its own, which runs as far as it needs.
 """
 
 from __future__ import annotations
 
 import collections
+import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
@@ -16,16 +20,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jitgraph.compiler import index as indices
-from jitgraph.compiler import tuning
-from jitgraph.compiler.index import Index, Variable
-from jitgraph.compiler.loops import Access, Buffer, HandOver, Stage
+from jitgraph.compiler import reach, tuning
+from jitgraph.compiler.index import Position, Variable
+from jitgraph.compiler.loops import Buffer, HandOver, Stage
 
 
 class Timing(NamedTuple):
-    """For rows `first` to `last` of the kernel, a stage computes its rows `first + lag` to `last + lead`."""
+    """For rows `first` to `last` of the group, a stage computes its rows `first + lag` to `last + lead`."""
 
-    lead: int
-    lag: int
+    lead: int = 0
+    lag: int = 0
     is_cyclic: bool = False
     """Whether rows beyond either end wrap round, for readers that roll."""
 
@@ -34,17 +38,27 @@ class Ring(NamedTuple):
     axes: tuple[int, ...]
     """The buffer's axes that the kernel's outer loops walk. The last is the row, and the others need no room."""
     height: int
-    is_cyclic: bool
+    is_cyclic: bool = False
+    is_fed: bool = False
+    """Whether a `Feed` fills it. Its height is then a power of two, and a parameter."""
+
+
+class Feed(NamedTuple):
+    group: Group
+    rows: np.ndarray
+    """For each row of the reader, the first and last rows of the group that it needs."""
+    height: int
 
 
 @dataclass(eq=False)
 class Group:
-    """The stages of one kernel, the last to run first."""
+    """Stages that count the same rows, the last to run first."""
 
     stages: dict[Stage, Timing]
     depth: int
     """How many outer variables the stages share. The last of them is the row."""
     rings: dict[Buffer, Ring] = field(default_factory=dict)
+    feeds: dict[Stage, Feed] = field(default_factory=dict)
     clock: Variable = field(default_factory=lambda: Variable(1 << 62))
     """Counts rows from the earliest that a strip can start at. It numbers the slots of cyclic rings."""
 
@@ -56,123 +70,138 @@ class Group:
     def warm_up(self) -> int:
         return max(lead - lag for lead, lag, _ in self.stages.values())
 
+    def members(self) -> Iterator[tuple[Group, Stage]]:
+        """Every stage in running order, those of feeds too, with the group that it is in."""
+        for stage in reversed(self.stages):
+            if stage in self.feeds:
+                yield from self.feeds[stage].group.members()
+            yield self, stage
+
     @property
     def ring_bytes(self) -> int:
-        return sum(
+        own = [
             ring.height * buffer.dtype.itemsize * prod(n for a, n in enumerate(buffer.shape) if a not in ring.axes)
             for buffer, ring in self.rings.items()
-        )
+        ]
+        return sum(own + [feed.group.ring_bytes for feed in self.feeds.values()])
 
 
 def schedule(steps: list[Stage | HandOver]) -> list[Group | HandOver]:
-    return _Scheduler(steps).groups[::-1]
+    return _Scheduler(steps).kernels[::-1]
 
 
 class _Scheduler:
     def __init__(self, steps: list[Stage | HandOver]) -> None:
-        self.groups: list[Group | HandOver] = []  # the last to run comes first
+        self.kernels: list[Group | HandOver] = []  # the last to run comes first
         self.turn: dict[Stage, int] = {}
-        self.weight: dict[Stage, int] = {}
-        self.reads: dict[Buffer, list[tuple[Stage, Access]]] = collections.defaultdict(list)
+        self.home: dict[Stage, Group] = {}
+        self.weight: collections.Counter[int] = collections.Counter()
+        self.reads: dict[Buffer, list[tuple[Stage, Position]]] = collections.defaultdict(list)
         self.handed_over: dict[object, int] = {}
         stages = [step for step in steps if isinstance(step, Stage)]
-        self.writers = collections.Counter([b for stage in stages for b in {w.buffer for w in stage.writes()}])
+        self.writers = collections.Counter([buffer for stage in stages for buffer in stage.writes()])
         for step in reversed(steps):
             if isinstance(step, HandOver):
-                self.handed_over |= dict.fromkeys(step.node.operands, len(self.groups))
-                self.groups.append(step)
+                self.handed_over |= dict.fromkeys(step.node.operands, len(self.kernels))
+                self.kernels.append(step)
             else:
                 self._place(step)
 
     def _place(self, stage: Stage) -> None:
-        terms = [term for loop in stage.loops for term in loop.terms()]
-        self.weight[stage] = len(terms)
-        buffers = {write.buffer for write in stage.writes()}
-        turn = max([self.turn[reader] for buffer in buffers for reader, _ in self.reads[buffer]], default=-1)
-        movable = all(self.writers[b] == 1 and self.handed_over.get(b.node, -1) < turn for b in buffers)
-        group = self.groups[turn] if movable else None
-        if isinstance(group, Group) and (joined := self._joined(group, stage)):
-            self.groups[turn] = joined
-        else:
-            turn = len(self.groups)
-            self.groups.append(Group({stage: Timing(0, 0)}, len(stage.outer)))
-        self.turn[stage] = turn
+        terms, buffers = [term for loop in stage.loops for term in loop.terms()], stage.writes()
+        readers = {reader for buffer in buffers for reader, _ in self.reads[buffer]}
+        turn = max(map(self.turn.__getitem__, readers), default=-1)
+        homes = {self.home[reader] for reader in readers if self.turn[reader] == turn}
+        is_movable = all(self.writers[b] == 1 and self.handed_over.get(b.node, -1) < turn for b in buffers)
+        home = None
+        if is_movable and len(homes) == 1 and self.weight[turn] + len(terms) <= tuning.KERNEL_TERMS:
+            (group,), kernel = homes, self.kernels[turn]
+            assert isinstance(kernel, Group)
+            room = tuning.RING_BYTES - kernel.ring_bytes
+            home = self._join(group, stage, group is kernel, room) or self._feed(group, stage, readers, room)
+        if not home:
+            turn, home = len(self.kernels), Group({stage: Timing()}, len(stage.outer))
+            self.kernels.append(home)
+        self.turn[stage], self.home[stage] = turn, home
+        self.weight[turn] += len(terms)
         for term in terms:
             if term.op == "load" and term.detail.buffer not in buffers:
-                self.reads[term.detail.buffer].append((stage, term.detail))
+                self.reads[term.detail.buffer].append((stage, term.detail.position))
 
-    def _joined(self, group: Group, stage: Stage) -> Group | None:
-        """The group with one more stage, with rows as small as all its stages allow."""
-        if sum(self.weight[member] for member in (*group.stages, stage)) > tuning.KERNEL_TERMS:
-            return None
-        for depth in range(min(group.depth, len(stage.outer)), 0, -1):
-            same = depth == group.depth
-            trial = (
-                Group(dict(group.stages), depth, dict(group.rings))
-                if same
-                else Group({group.root: Timing(0, 0)}, depth)
-            )
+    def _join(self, group: Group, stage: Stage, is_kernel: bool, room: int) -> Group | None:
+        """Add a stage to a group, with rows as small as all its stages allow."""
+        lowest = 1 if is_kernel and not group.feeds else group.depth
+        for depth in range(min(group.depth, len(stage.outer)), lowest - 1, -1):
+            trial = dataclasses.replace(group, stages=dict(group.stages), rings=dict(group.rings))
+            if depth < group.depth:
+                trial = Group({group.root: Timing()}, depth)
             pending = [member for member in (*group.stages, stage) if member not in trial.stages]
-            if all(self._add(trial, member, False) or self._add(trial, member, True) for member in pending):
-                return trial if trial.ring_bytes <= tuning.RING_BYTES else None
+            if all(any(self._add(trial, member, wraps, is_kernel) for wraps in (False, True)) for member in pending):
+                if trial.ring_bytes - group.ring_bytes > room:
+                    return None
+                group.stages, group.depth, group.rings = trial.stages, trial.depth, trial.rings
+                return group
         return None
 
-    def _add(self, group: Group, stage: Stage, is_cyclic: bool) -> bool:
-        shared = stage.outer[: group.depth]
-        extents, root_extents = [v.extent for v in shared], [v.extent for v in group.root.outer[: group.depth]]
-        if extents[:-1] != root_extents[:-1]:
-            return False
-        axes: dict[Buffer, tuple[int, ...]] = {}
-        windows: dict[Buffer, list[tuple[int, int, int]]] = {}  # the furthest ahead, the oldest, the first ever
-        for buffer, position in stage.writes():
-            if buffer in axes:
-                continue
+    def _rows_read(self, group: Group, stage: Stage) -> dict[Buffer, tuple[tuple[int, ...], list]] | None:
+        """For each buffer of a stage, the axes that the group walks, and the group's readers with the rows they read.
+
+        None unless each reads the batch that it is in.
+        """
+        shared, found = stage.outer[: group.depth], {}
+        batches = [[v.extent for v in member.outer[: group.depth - 1]] for member in (stage, group.root)]
+        if not 0 < group.depth <= len(stage.outer) or batches[0] != batches[1]:
+            return None
+        for buffer, position in stage.writes().items():
             if not all(indices.of(variable) in position for variable in shared):
-                return False
-            *batch, row = axes[buffer] = tuple([position.index(indices.of(variable)) for variable in shared])
-            windows[buffer] = []
-            for reader, (_, at) in self.reads[buffer]:
-                if reader in group.stages:
-                    (lead, lag, wraps), own = group.stages[reader], reader.outer[group.depth - 1]
-                    reach = _roll(at[row], own, extents[-1]) if is_cyclic else None if wraps else _reach(at[row], own)
-                    if reach is None or any(at[axis] != indices.of(v) for axis, v in zip(batch, reader.outer)):
-                        return False
-                    windows[buffer].append((lead + reach[1], lead + reach[0], lag + reach[0]))
-        every = [window for found in windows.values() for window in found]
-        timing = Timing(max(window[0] for window in every), min(window[2] for window in every), is_cyclic)
-        rings = {}
-        for buffer, found in windows.items():
-            if buffer.strides is None and len(found) == len(self.reads[buffer]):
-                height = timing.lead - min([window[1] for window in found], default=timing.lead) + 1
-                rings[buffer] = Ring(axes[buffer], height, is_cyclic)
-            elif timing != Timing(0, 0) or extents != root_extents:
+                return None
+            *batch, row = axes = tuple([position.index(indices.of(variable)) for variable in shared])
+            reads = [(reader, at) for reader, at in self.reads[buffer] if reader in group.stages]
+            if any(at[axis] != indices.of(v) for reader, at in reads for axis, v in zip(batch, reader.outer)):
+                return None
+            found[buffer] = axes, [(reader, at[row]) for reader, at in reads]
+        return found
+
+    def _add(self, group: Group, stage: Stage, is_cyclic: bool, is_kernel: bool) -> bool:
+        rows_read = self._rows_read(group, stage)
+        if not rows_read:
+            return False
+        extent = stage.outer[group.depth - 1].extent
+        ahead, first, oldest = [], [], collections.defaultdict(list)
+        for buffer, (_, reads) in rows_read.items():
+            for reader, index in dict.fromkeys(reads):
+                (lead, lag, wraps), row = group.stages[reader], reader.outer[group.depth - 1]
+                found = reach.rolling(index, row, extent) if is_cyclic else None if wraps else reach.sliding(index, row)
+                if found is None:
+                    return False
+                ahead.append(lead + found[1])
+                first.append(lag + found[0])
+                oldest[buffer].append(lead + found[0])
+        timing, rings = Timing(max(ahead), min(first), is_cyclic), {}
+        for buffer, (axes, reads) in rows_read.items():
+            if buffer.strides is None and len(reads) == len(self.reads[buffer]):
+                rings[buffer] = Ring(axes, timing.lead - min(oldest[buffer], default=timing.lead) + 1, is_cyclic)
+            elif not is_kernel or timing != Timing() or extent != group.root.outer[group.depth - 1].extent:
                 return False  # a buffer that outlives the kernel needs each row computed exactly once
-        if timing.lead - timing.lag >= min(tuning.RING_ROWS, max(extents[-1] - 1, 2 * tuning.CHANNELS)):
+        if timing.lead - timing.lag >= min(tuning.RING_ROWS, max(extent // 2, 2 * tuning.CHANNELS)):
             return False
         group.stages[stage] = timing
         group.rings |= rings
         return True
 
-
-def roll_of(index: Index, row: Variable) -> int:
-    """The shift of an index that is `(row + shift) % row.extent`, taken the short way round."""
-    return (int(indices.evaluate(index, {row: 0})) + row.extent // 2) % row.extent - row.extent // 2
-
-
-def _roll(index: Index, row: Variable, extent: int) -> tuple[int, int] | None:
-    if row.extent != extent or index.variables != row.variables or index.lookups:
-        return None
-    shift = roll_of(index, row)
-    return (shift, shift) if index == indices.remainder(indices.of(row).shifted(shift), extent) else None
-
-
-def _reach(index: Index, row: Variable) -> tuple[int, int] | None:
-    """The least and the greatest of `index - row`, unless that depends on data."""
-    distance = indices.combine([(index, 1), (indices.of(row), -1)])
-    if distance.is_linear:
-        return distance.bounds
-    variables = list(distance.variables)
-    if distance.lookups or prod([variable.extent for variable in variables]) > 1 << 22:
-        return None
-    values = indices.evaluate(distance, dict(zip(variables, np.ix_(*[np.arange(v.extent) for v in variables]))))
-    return int(values.min()), int(values.max())
+    def _feed(self, group: Group, stage: Stage, readers: set[Stage], room: int) -> Group | None:
+        """Start a group that feeds one stage, if the rows which that reads are known and move steadily on."""
+        rows_read, reader = self._rows_read(group, stage), next(iter(readers))
+        if not rows_read or len(readers) > 1 or reader in group.feeds or any(b.strides is not None for b in rows_read):
+            return None
+        every = [index for _, reads in rows_read.values() for _, index in reads]
+        rows = reach.listed(every, reader.outer[group.depth - 1])
+        if rows is None or np.maximum(-np.diff(rows[:, 0]), 0).sum() > tuning.RING_ROWS:
+            return None
+        height = 1 << int(np.ptp(rows, axis=1).max()).bit_length()
+        rings = {buffer: Ring(axes, height, is_fed=True) for buffer, (axes, _) in rows_read.items()}
+        feeding = Group({stage: Timing()}, group.depth, rings)
+        if feeding.ring_bytes > room or not rows[-1, 0] > rows[0, 0] or height > 4 * tuning.RING_ROWS:
+            return None
+        group.feeds[reader] = Feed(feeding, rows, height)
+        return feeding

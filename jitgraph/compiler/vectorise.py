@@ -17,7 +17,8 @@ from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
 from jitgraph.compiler.index import Index, Lookup, Operation, Variable
 from jitgraph.compiler.loops import Access, Buffer, Loop, Stage, Term
-from jitgraph.compiler.schedule import Group, Ring, roll_of
+from jitgraph.compiler.reach import roll_of
+from jitgraph.compiler.schedule import Group, Ring
 from jitgraph.ir import Shape
 from jitgraph.ops import OPS
 
@@ -59,12 +60,12 @@ class Nest:
         return [dict(zip(channels, values)) for values in itertools.product(*[range(c.extent) for c in channels])]
 
 
-def vectorise(group: Group, layouts: dict[Buffer, Layout], target: tuning.Target) -> dict[Loop, Nest]:
+def vectorise(kernel: Group, layouts: dict[Buffer, Layout], target: tuning.Target) -> dict[Loop, Nest]:
     """The nest for each loop of a group. It adds the layouts of the buffers that the group writes."""
     nests = {}
-    loops = {loop: stage for stage in reversed(group.stages) for loop in stage.loops}
+    loops = {loop: (group, stage) for group, stage in kernel.members() for loop in stage.loops}
     read: set[Buffer] = set()
-    for loop, stage in loops.items():
+    for loop, (group, stage) in loops.items():
         terms = loop.terms()
         interleaved = _prefers_interleaved(loop, terms, layouts)
         for store in loop.stores:
@@ -79,14 +80,14 @@ def vectorise(group: Group, layouts: dict[Buffer, Layout], target: tuning.Target
         _collapse(nest, group.depth if len(loops) > 1 else 0)
         nest.interleaved = interleaved and bool(nest.loop.channels)
     # One width serves the kernel's main loops, or rows of nearly equal length would multiply its variants.
-    main = [nests[stage.loops[0]].loop for stage in group.stages]
+    main = [nests[stage.loops[0]].loop for _, stage in kernel.members()]
     extents = [loop.lane.extent for loop in main if loop.lane]
     for nest in nests.values():
         if nest.loop.lane:
             own = nest.loop.lane.extent
             extent = min([own] + [other for other in extents if 2 * other > own])
-            nest.lanes = next(lanes for lanes in (_widest(nest, target), *_SHORT_LANES) if lanes <= extent)
-            nest.lanes = min(nest.lanes, _widest(nest, target))
+            widest = _widest(nest, target)
+            nest.lanes = next(lanes for lanes in (widest, *_SHORT_LANES) if lanes <= min(extent, widest))
     return nests
 
 
@@ -132,7 +133,8 @@ def _address(group: Group, stage: Stage, loop: Loop, access: Access, layouts: di
             slot = indices.of(group.clock).shifted(
                 group.stages[stage].lead + roll_of(slot, loop.outer[group.depth - 1])
             )
-        parts[ring.axes[-1]] = indices.remainder(slot, ring.height)
+        masked = Operation("&", slot, indices.constant(ring.height - 1), 0, ring.height - 1, slot.variables)
+        parts[ring.axes[-1]] = indices.of(masked) if ring.is_fed else indices.remainder(slot, ring.height)
     row = tuple(
         [
             index.offset if abs(stride) > tuning.SHORT_AXIS and loop.lane not in index.variables else 0
@@ -222,23 +224,28 @@ def _collapse(nest: Nest, shared: int) -> None:
 
 def _widest(nest: Nest, target: tuning.Target) -> int:
     """Enough lanes to keep a few registers in flight, which hides latency and the cost of the loop itself."""
+    loop, varying = nest.loop, set[Term]()
+    registers = 4 if loop.reducing else 2
+    for term in nest.terms:
+        atoms = nest.addresses[term.detail].flat.terms if term.op == "load" else ()
+        is_source = term.op in ("index", "within") or any(loop.lane in a.variables for a, _ in atoms)
+        if is_source or not varying.isdisjoint(term.operands):
+            varying.add(term)
+        if term.op in OPS and OPS[term.op].cost > 12 and registers == 2:
+            registers = 4
+        if any(isinstance(a, Lookup) and a.term in varying and a.term.dtype.itemsize > 1 for a, _ in atoms):
+            registers = 1
     # A conversion to 64 bits is often just on the way out, and should not decide for the rest.
-    tiles = [t for t in nest.terms if t.op not in ("number", "same") and (t.op != "cast" or t.dtype.itemsize < 8)]
+    tiles = [term for term in varying if term.op not in ("same", "cast", "within") or term.dtype.itemsize < 8]
     itemsize = max([term.dtype.itemsize for term in tiles or nest.terms])
-    lane, channels = nest.loop.lane, prod([channel.extent for channel in nest.loop.channels])
-    terms = [term for address in nest.addresses.values() for term in address.flat.terms]
-    if any(atom is lane and abs(coefficient) > tuning.SHORT_AXIS for atom, coefficient in terms):
-        return max(target.vector_bytes // max(itemsize, 4), 4)
-    gathers = any(
-        isinstance(atom, Lookup)
-        and atom.term.dtype.itemsize > 1
-        and not atom.variables <= set(nest.loop.outer + nest.loop.reducing)
-        for atom, _ in terms
-    )
-    is_deep = nest.loop.reducing or any(term.op in OPS and OPS[term.op].cost > 12 for term in tiles)
-    if nest.loop.reducing and channels == tuning.PRODUCT_ROWS and not nest.interleaved:
-        return min(64, (4 if target.vector_bytes == 64 else 2) * target.vector_bytes // itemsize)  # most registers
-    registers = 1 if channels > 1 or gathers else 4 if is_deep else 2
+    channels = prod([channel.extent for channel in loop.channels])
+    strides = [c for address in nest.addresses.values() for atom, c in address.flat.terms if atom is loop.lane]
+    if max(map(abs, strides), default=0) > tuning.SHORT_AXIS:
+        registers, itemsize = 1, max(itemsize, 4)
+    elif loop.reducing and channels == tuning.PRODUCT_ROWS and not nest.interleaved:
+        registers = 4 if target.vector_bytes == 64 else 2  # for each row, which fills most of the CPU's
+    elif channels > 1:
+        registers = 1
     return min(64, max(registers * target.vector_bytes // itemsize, 4))
 
 

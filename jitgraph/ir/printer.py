@@ -16,14 +16,10 @@ from jitgraph.ir.walk import prune
 
 def label(node: Node) -> str:
     """What a node does, in a word or two."""
-    match node:
-        case nodes.Map(op=op):
-            return op
-        case nodes.Reduce(op=op):
-            return f"reduce {op}"
-        case nodes.Call(function=function):
-            return f"call {getattr(function, '__name__', type(function).__name__)}"
-    return type(node).__name__.lower()
+    if isinstance(node, nodes.Call):
+        return f"call {getattr(node.function, '__name__', type(node.function).__name__)}"
+    kind, op = type(node).__name__.lower(), getattr(node, "op", "")
+    return op if op and node.operands[0].shape == node.shape else f"{kind} {op}".strip()
 
 
 def type_of(node: Node) -> str:

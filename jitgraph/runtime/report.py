@@ -20,9 +20,9 @@ def describe(plan: Plan) -> str:
             continue
         title = f"kernel {len(sources)}"
         schedule.append(f"{title}: {step.units} units of work, {step.scratch_bytes} bytes of rings a thread")
-        for stage in reversed(step.group.stages):
-            for buffer in dict.fromkeys(write.buffer for write in stage.writes()):
-                ring = step.group.rings.get(buffer)
+        for group, stage in step.group.members():
+            for buffer in stage.writes():
+                ring = group.rings.get(buffer)
                 place = f"in a ring of {ring.height} row{'s' * (ring.height > 1)}" if ring else "whole"
                 schedule.append(f"  {names[buffer.node]} is stored {place}, because {stage.reason}")
         arguments = [f"{name}={value}" for name, value in step.arguments]
@@ -40,9 +40,8 @@ def describe(plan: Plan) -> str:
 def fused_nodes(plan: Plan, roots: Sequence[Node], became: dict[Node, Node]) -> list[set[Node]]:
     """For each kernel, the nodes under `roots` that it computes: those that it stores, and those inlined there."""
     kernels = [step for step in plan.steps if isinstance(step, Kernel)]
-    home = {
-        w.buffer.node: n for n, kernel in enumerate(kernels) for stage in kernel.group.stages for w in stage.writes()
-    }
+    stages = [(number, stage) for number, kernel in enumerate(kernels) for _, stage in kernel.group.members()]
+    home = {buffer.node: number for number, stage in stages for buffer in stage.writes() if buffer.node.operands}
     by_numpy = {step.node for step in plan.steps if isinstance(step, HandOver)}
     for node in reversed(prune(plan.roots)):
         if node in home:

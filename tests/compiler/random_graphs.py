@@ -197,6 +197,14 @@ class Generator:
                 chosen.append(self.input(shape, dtype, 0 if dtype[0] == "u" else -min(n, 127, 3), reach))
         return build.gather(x, chosen)
 
+    def resample(self, x):
+        if x.shape[0] < 4:
+            return x
+        scale, taps = self.random.choice([0.4, 1, 2, 3.3]), self.random.choice([2, 3, 12])
+        rows = (np.arange(max(int(x.shape[0] / scale), 1)) * scale).astype(int)[:, None] + np.arange(taps) - 1
+        picked = build.gather(self.stencil(x), [build.constant(np.abs(rows).clip(0, x.shape[0] - 1))])
+        return build.reshape(self.fold(picked, [1]), picked.shape[:1] + picked.shape[2:])
+
     def lookup(self, x):
         table = self.numbers.integers(0, 9, (256, 3) if self.random.random() < 0.3 else 256)
         return build.gather(build.constant(table.astype(self.random.choice(DTYPES))), [self.cast(x, "u1")])
@@ -239,7 +247,17 @@ class Generator:
         self.made.append(self.input(self.shape(), self.random.choice(DTYPES)))
         anywhere = [self.binary] * 4 + [self.cast] * 3 + [self.unary, self.where, self.broadcast, self.lookup]
         with_axes = [self.stencil] * 4 + [self.slice, self.reduce] * 2 + [self.transpose, self.reshape, self.window]
-        with_axes += [self.pad, self.concat, self.update, self.gather, self.matmul, self.call, self.histogram, self.convolve]
+        with_axes += [
+            self.pad,
+            self.concat,
+            self.update,
+            self.gather,
+            self.matmul,
+            self.call,
+            self.histogram,
+            self.resample,
+            self.convolve,
+        ]
         for _ in range(self.random.randint(1, 9)):
             x = self.made[-1] if self.random.random() < 0.85 else self.random.choice(self.made)
             y = self.random.choice(anywhere + with_axes * bool(x.ndim))(x)

@@ -84,6 +84,21 @@ def test_a_transposition_reads_tiles(array):
     assert "load_across(" in text and "gather" not in text
 
 
+def test_rows_read_at_another_pace_come_from_a_ring():
+    def halved(x):
+        x = np.sqrt(x)
+        x = np.pad(x[2:] + x[1:-1] * x[:-2], ((1, 1), (0, 0)), "reflect")
+        return x[:-2:2] + 2 * x[1:-1:2] + x[2::2]
+
+    def stretched(x):
+        rows = (np.arange(150) * 0.45).astype(int)
+        return np.sqrt(x)[rows] + np.sqrt(x)[rows + 1]
+
+    for function in (halved, stretched):
+        text = explained(function, PLANE)
+        assert text.count("def kernel") == 1 and "while t0 <= high0" in text
+
+
 def test_merged_axes_need_no_division():
     assert "quotient(index" not in explained(lambda x: x[1:, 1:].ravel() * 2, PLANE)
     assert "gather" not in explained(lambda x: x[:35, :65].repeat(2, 0).repeat(2, 1) + x, PLANE)
