@@ -210,10 +210,9 @@ def main():
     if options.serve:
         return serve(options.serve[0], Path(options.serve[1]))
     if names := [name for name in options.only if name in PROGRAMS]:
-        from jitgraph import image
-        from jitgraph.image.demo import sample_photograph
+        import skimage.data
 
-        photo, (height, width) = image.read(sample_photograph(), rgb=True), options.size
+        photo, (height, width) = skimage.data.astronaut(), options.size
         photo = np.pad(photo, [(0, height), (0, width), (0, 0)], "symmetric")[:height, :width]
         race_tensorflow(names, photo, options.tensorflow_python, options.rounds)
     if "decorator" in options.only:

@@ -8,6 +8,7 @@ With no file, the records are made of patches of a photograph, with random label
 import sys
 
 import numpy as np
+import skimage.data
 
 import jitgraph as tf
 
@@ -42,9 +43,7 @@ def classify(images):
 
 
 def generated_records():
-    from jitgraph.image.demo import sample_photograph
-
-    photo = tf.image.read(sample_photograph(), rgb=True)[:256, :512]
+    photo = skimage.data.astronaut()[:256]
     planes = photo.reshape(8, 32, -1, 32, 3).transpose(0, 2, 4, 1, 3).reshape(-1, RECORD_BYTES - 1)
     labels = np.random.default_rng(0).integers(len(CLASSES), size=(len(planes), 1), dtype=np.uint8)
     return np.hstack([labels, planes])

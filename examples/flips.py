@@ -5,11 +5,12 @@ python examples/flips.py [PHOTO]
 
 import sys
 
+import skimage.data
+
 import jitgraph as tf
 from jitgraph.image import read, write
-from jitgraph.image.demo import sample_photograph
 
-photo = read(sys.argv[1] if len(sys.argv) > 1 else sample_photograph(), rgb=True)
+photo = read(sys.argv[1], rgb=True) if len(sys.argv) > 1 else skimage.data.astronaut()
 height, width, _ = photo.shape
 
 image = tf.Variable(photo, name="image")

@@ -6,10 +6,10 @@ python examples/placeholders.py [PHOTO]
 import sys
 
 import numpy as np
+import skimage.data
 
 import jitgraph as tf
 from jitgraph.image import read, write
-from jitgraph.image.demo import sample_photograph
 
 # A placeholder stands for data that arrives later. None is a length that may differ from one run to the next.
 x = tf.placeholder("float", [None, 3])
@@ -36,7 +36,7 @@ pictures = {
     "grey_mean": tf.reduce_mean(image, axis=2),
 }
 
-photo = read(sys.argv[1] if len(sys.argv) > 1 else sample_photograph(), rgb=True)
+photo = read(sys.argv[1], rgb=True) if len(sys.argv) > 1 else skimage.data.astronaut()
 with tf.Session() as session:
     results = session.run(pictures, feed_dict={image: photo})
 for name, result in results.items():

@@ -86,12 +86,12 @@ def _guess(rank: int, length: int, growth: int = 0) -> Guess:
 
 def _guesses(call: _Call, probes: list[_Probe]) -> Iterator[Guess]:
     statics: list[Any] = [x.static for x in call.tensors] + [x.shape for x in call.leaves if type(x) is np.ndarray]
+    lengths = sorted({length for shape in statics for length in shape or () if length})  # some must match these
     if None in statics:
-        yield from (_guess(rank, length) for rank in (3, 2, 1, 4, 0) for length in (3, 12) if not probes)
+        yield from (_guess(rank, n) for rank in (3, 2, 1, 4, 0) for n in (3, 4, 12, *lengths) if not probes)
     elif any(None in tensor.static for tensor in call.tensors):  # type: ignore[operator]
         yield from [_guess(0, 120), _guess(0, 24, 24), _guess(0, 3), _guess(0, 1)]
-        lengths = {length for shape in statics for length in shape if isinstance(length, int)}
-        yield from (_guess(0, length) for length in sorted(lengths) if len(probes) < 2)
+        yield from (_guess(0, length) for length in lengths if len(probes) < 2)
         if probes and not (probes[0].calls_numpy or probes[0].needs_data):  # so that tracing is all that it costs
             yield _guess(0, 5040 if all(tuple(shape).count(None) <= 2 for shape in statics) else 240)
     else:

@@ -56,6 +56,7 @@ def test_an_unknown_rank_is_accepted(backend):
     x = tf.placeholder(tf.int32)
     y = np.abs(x)
     assert (y.shape.rank, y.dtype, tf.Session().run(y, {x: -2})) == (None, tf.int32, 2)
+    assert np.add(x, np.ones(5)).dtype == tf.float64
 
 
 def test_an_input_signature_applies():
