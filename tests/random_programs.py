@@ -276,7 +276,7 @@ class Generator:
             [
                 f"np.where({name} > {self.operand()}, {self.operand()}, {name})",
                 f"np.{self.rng.choice(['minimum', 'maximum'])}({name}, {self.operand()}) + False",
-                f"np.clip({name}, {self.rng.choice(['0', '2', '-3.5', 'None'])}, {self.rng.choice(['9', '255'])}) + False",
+                f"np.clip({name}, {self.rng.choice(['0, 255', '2, 9', '-3.5, 9', 'None, 255'])}) + False",
             ]
         )
 
@@ -395,7 +395,7 @@ class Generator:
 
     def write(self, name, x):
         rng, key, operator = self.rng, self.key(x), self.rng.choice(["+", "-", "*", "^"])
-        value = self.storable(x)
+        value, length = self.storable(x), x.shape[-1] if x.ndim else 0
         return "!" + rng.choice(
             [
                 f"{name}[{key}] = {rng.choice(['1', value, f'{value}[{key}]', f'np.flip({name}[{key}])'])}",
@@ -403,7 +403,7 @@ class Generator:
                 f"{name}[1:] {operator}= {name}[:-1]",
                 f"{name} {operator}= {self.operand()}",
                 f"np.add({name}, {self.operand()}, out={name}, where={name} > 2)",
-                f"{name}[..., {rng.sample(range(x.shape[-1]), min(x.shape[-1], rng.randint(1, 6))) if x.ndim else 0}] += 1",
+                f"{name}[..., {rng.sample(range(length), min(length, rng.randint(1, 6)))}] += 1",
             ]
         )
 

@@ -47,3 +47,8 @@ class Explanation:
         from jitgraph.drawing import draw_executables
 
         return draw_executables(self.executables, self.traced)
+
+    def _repr_svg_(self) -> str | None:
+        from jitgraph.drawing import inline
+
+        return inline(self.draw) if self.executables else None

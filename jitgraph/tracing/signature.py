@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 from collections.abc import Callable, Sequence
@@ -22,11 +23,26 @@ def as_dtype(dtype: Any) -> np.dtype:
     return np.dtype(np.float32 if isinstance(dtype, str) and dtype == "float" else dtype)
 
 
+@functools.cache
+def _limits(dtype: np.dtype) -> tuple[float, float]:
+    if dtype.kind == "f":
+        return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (0, 1)
+
+
+def _fits(number: float, dtype: np.dtype) -> bool:
+    """The quick answer for a Python number, which is what small feeds usually are."""
+    low, high = _limits(dtype)
+    return low <= number <= high and (dtype.kind == "f" or type(number) is not float)
+
+
 def convert(value: Any, dtype: Any, name: str) -> Any:
     """`value` as an array of `dtype`, with no copy if it is one. Floats may round; any other loss is refused."""
     dtype = as_dtype(dtype)
     if type(value) is np.ndarray and value.dtype == dtype:
         return value
+    if type(value) in (int, float, bool) and _fits(value, dtype):
+        return np.array(value, dtype)
     traced = active.trace is not None and any(map(is_traced, leaves(value)))
     try:
         array: Any = lift(value) if traced else np.asarray(value)

@@ -107,10 +107,6 @@ class State:
             raise TypeError(f"{name} must hold numbers, not {array.dtype}")
         self._value, self._label = array, name
 
-    @property
-    def value(self) -> Any:
-        return State.read_value(self)
-
     def stored(self) -> np.ndarray:
         """The read-only array that it holds, as this thread's call sees it."""
         return _pending().get(self, self._value) if in_call() else self._value

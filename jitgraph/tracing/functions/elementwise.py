@@ -183,7 +183,12 @@ def outer(ufunc: np.ufunc, a: Any, b: Any, /) -> Any:
 
 @implements("at")
 def at(ufunc: np.ufunc, a: Any, /, *args: Any) -> None:
-    mutate(ufunc.at, a, *args)
+    if ufunc is np.add and len(args) == 2 and type(args[1]) is int and type(args[0]) is Tracer:
+        target, (indices, amount) = destination(a), args
+        if target.ndim == 1 and target.size and target.dtype.kind in "iu" and indices.dtype.kind in "iu":
+            counts = astype(Tracer(build.histogram(indices.node, target.size)), target.dtype)
+            return overwrite(target, astype(target + counts * amount, target.dtype, copy=False))
+    return mutate(ufunc.at, a, *args)
 
 
 @implements(np.divmod)

@@ -17,6 +17,7 @@ from jitgraph.tracing.handover import hand_over
 from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 
 FEW_EDGES = 16
+_COUNTS_VARY = "the length of what bincount returns depends on the data"
 
 
 def _unwrapped(x: Tracer) -> Tracer:
@@ -135,8 +136,17 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
 
 @implements(np.bincount)
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
-    """With a `minlength`, the caller most likely knows that no value exceeds it. Each run checks that."""
-    reason = "" if minlength else "the length of what bincount returns depends on the data"
+    x, minlength = lift(x), operator.index(minlength)
+    if weights is None and x.ndim == 1 and x.size and x.dtype.kind in "iu" and x.dtype != np.uint64:
+        if x.dtype.kind == "u" and minlength > np.iinfo(x.dtype).max:
+            return Tracer(build.histogram(x.node, minlength))
+        if not minlength:
+            low, high = lift([x.min(), x.max()]).concrete(_COUNTS_VARY).tolist()
+            if low < 0:
+                raise ValueError("'list' argument must have no negative elements")
+            return Tracer(build.histogram(x.node, high + 1))
+    # With a `minlength`, the caller most likely knows that no value exceeds it. Each run checks that.
+    reason = "" if minlength else _COUNTS_VARY
     return hand_over(np.bincount, (x, weights, minlength), {}, breaks=reason)
 
 

@@ -16,7 +16,7 @@ _PURE_MODULES = frozenset({"math", "cmath", "_operator", "itertools", "_bisect"}
 _PURE = frozenset(map(id, [*[getattr(builtins, name) for name in _BUILTINS], functools.reduce, functools.partial]))
 
 _NUMPY_MODULES = ("numpy", "numpy.linalg", "numpy.fft", "numpy.lib.stride_tricks", "numpy.lib.array_utils")
-_IMPURE = frozenset(
+IMPURE = frozenset(
     """bmat asmatrix from_dlpack frombuffer fromfile fromiter frompyfunc fromregex genfromtxt get_include
     get_printoptions getbufsize geterrcall info load loadtxt may_share_memory nested_iters printoptions require
     save savetxt savez savez_compressed set_printoptions setbufsize seterrcall shares_memory show_config
@@ -47,4 +47,4 @@ def is_pure_numpy(value: Any) -> bool:
     if isinstance(value, type):
         return value in (np.iinfo, np.finfo, np.ndindex)
     name = numpy_name(value)
-    return name is not None and name not in _IMPURE
+    return name is not None and name not in IMPURE
