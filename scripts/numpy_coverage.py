@@ -77,9 +77,7 @@ def page():
         ("runs plain", f"{listed(allowed.IMPURE)}, `random`, `ma`, `vectorize`, `apply_along_axis`"),
     ]
     table = "".join(f"| {treatment} | {names} |\n" for treatment, names in rows)
-    return (
-        f"{INTRODUCTION}\n| Treatment | Names |\n|---|---|\n{table}\n{textwrap.fill(' '.join(closing.split()), 118)}\n"
-    )
+    return f"{INTRODUCTION}\n| Treatment | Names |\n|---|---|\n{table}\n{CLOSING}"
 
 
 if __name__ == "__main__":

@@ -185,7 +185,11 @@ class Trace:
         if missing:
             if self.planner and any(map(self.sources, missing)):
                 missing += self._worth_keeping(missing)
-            self.remember(missing, self.compute(missing))
+            try:
+                self.remember(missing, self.compute(missing))
+            except RunFailed as failure:  # NumPy would have raised it earlier, perhaps outside the present `try`
+                self.note(failure)
+                raise
         arrays = [self.values[root].view() for root in roots]
         for array in arrays:
             array.flags.writeable = False

@@ -152,7 +152,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
 
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
-    angle = lift(x) * np.pi
+    angle: Any = lift(x) * np.pi
     angle = select(angle, angle, np.finfo(angle.dtype).eps)
     return np.sin(angle) / angle
 
