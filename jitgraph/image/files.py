@@ -28,7 +28,7 @@ FORMATS = {
 UNFINISHED = ".jitgraph-{}.part"
 """The name of a file while it is being written."""
 DEFAULT_QUALITY = 90
-_BAND_PIXELS = 1 << 17
+_BAND_PIXELS = 1 << 18
 
 PathLike = str | os.PathLike[str]
 

@@ -93,7 +93,7 @@ def equalize(img: np.ndarray) -> np.ndarray:
     count = math.prod(planes)
     slots = levels if count == 1 else levels + (np.arange(count, dtype=np.int32) * bins).reshape(planes)
     histogram = np.zeros(count * bins, np.int64)
-    np.add.at(histogram, slots.ravel(), 1)
+    np.add.at(histogram, slots, 1)
     below = histogram.reshape(count, bins).cumsum(axis=1)
     darkest = np.where(below > 0, below, height * width).min(axis=1, keepdims=True)
     others = height * width - darkest
