@@ -48,7 +48,7 @@ def plan(roots: Sequence[Node], target: Target, writes: Sequence[Write] = (), tr
         lambda graph: rewrite(graph, sinker()),
         lambda graph: rewrite(graph, splitter(traffic)),
         lambda graph: narrow(graph, ranges),
-        lambda graph: rewrite(graph, guarder(ranges)),
+        lambda graph: rewrite(graph, guarder(ranges, target.has_fma)),
     ):
         new = graph_pass(roots)
         roots = [new[root] for root in roots]

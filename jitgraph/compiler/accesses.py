@@ -33,18 +33,25 @@ class _Piece(NamedTuple):
     scattered: Code | None = None
 
 
+def is_streamed(result: Buffer) -> bool:
+    return result.node.size * result.dtype.itemsize >= tuning.STREAMED_BYTES
+
+
 class Statements(Expressions):
-    def _array(self, buffer: Buffer, stem: str) -> str:
+    def array(self, buffer: Buffer) -> str:
         layout = layout_of(buffer, self.layouts)
         if layout.ring:
             return self.signature.ring(buffer, layout.size)
-        return self.signature.array(buffer, "table" if isinstance(buffer.node, nodes.Constant) else stem)
+        is_table = isinstance(buffer.node, nodes.Constant) and buffer.strides is not None
+        return self.signature.array(
+            buffer, "result" if buffer in self.nest.written else "table" if is_table else "source"
+        )
 
     def load(self, access: Access, is_widened: bool = False) -> Code:
         """If `is_widened`, every reader converts the value to 32 bits or more, which a shuffle can do in passing."""
         address = self.nest.addresses[access]
         buffer, size = address.buffer, layout_of(address.buffer, self.layouts).size
-        array = self._array(buffer, "source")
+        array = self.array(buffer)
         match address.flat:
             case Index(((Lookup(term=byte), 1),), 0) if byte.dtype == np.uint8 and size >= 256:
                 return call("lookup", array, self.value(byte))
@@ -68,7 +75,7 @@ class Statements(Expressions):
     def store(self, access: Access, value: Code, overlap: str = "") -> list[str]:
         """Given an `overlap`, that many lanes keep what they hold."""
         address = self.nest.addresses[access]
-        array, pieces = self._array(address.buffer, "result"), self._pieces(address)
+        array, pieces = self.array(address.buffer), self._pieces(address)
         lines = []
         if overlap:
             value = call("unrepeated", value, overlap, self.load(access), self.whole_tile)
@@ -89,7 +96,26 @@ class Statements(Expressions):
     def tally(self, access: Access, bins: Code) -> str:
         """Add one at each of `bins`, counted from where `access` points."""
         address = self.nest.addresses[access]
-        return call("tally", self._array(address.buffer, "result"), self._pieces(address)[0].offset, bins).text
+        return call("tally", self.array(address.buffer), self._pieces(address)[0].offset, bins).text
+
+    def prefetch_ahead(self) -> None:
+        """Ask for what lies some way ahead in each array. The CPU sees to that only for one long run of whole vectors."""
+        furthest: dict[Buffer, Address] = {}
+        folded = set(self.nest.loop.reducing) - self.in_tile
+        for address in sorted(self.nest.addresses.values(), key=lambda address: address.flat.offset):
+            is_walked = 0 < abs(self._stride(address)) <= tuning.SHORT_AXIS and not address.flat.lookups
+            # An array that every row reads is in the cache already.
+            rows = self.nest.loop.outer
+            moves_on = not address.flat.variables.isdisjoint(rows) if rows else self._stride(address) != 1
+            if is_walked and moves_on and address.flat.variables.isdisjoint(folded) and self.nest.lanes > 4:
+                furthest[address.buffer] = address
+        for buffer, address in list(furthest.items())[: tuning.PREFETCHED_ARRAYS]:
+            offset, count = self._pieces(address)[0].offset, abs(self._stride(address)) * self.nest.lanes
+            line = f"prefetch({self.array(buffer)}, {offset.text} + {tuning.PREFETCHED_AHEAD // buffer.dtype.itemsize}, {count})"
+            if buffer not in self.nest.written:
+                self.levels[self.depth[self.lane]].append(line)  # type: ignore[index]
+            elif self._may_stream(address):
+                self.levels[self.depth[self.lane]] += [f"if not {self.streams(buffer)}:", f"    {line}"]
 
     def _may_stream(self, address: Address) -> bool:
         """Whether a store could bypass the cache: it fills vectors of a result that the kernel does not read."""
@@ -98,8 +124,9 @@ class Statements(Expressions):
         return is_result and is_wide and 0 < self._stride(address) <= tuning.CHANNELS
 
     def streams(self, buffer: Buffer) -> str:
-        is_large = buffer.node.size * buffer.dtype.itemsize >= tuning.STREAMED_BYTES
-        return self.signature.integer("streams", is_large and buffer not in self.nest.reread, (buffer, "streams"))
+        return self.signature.integer(
+            "streams", is_streamed(buffer) and buffer not in self.nest.read, (buffer, "streams")
+        )
 
     def skew(self, access: Access) -> Code | None:
         """How many lanes early a row must start for its stores to be aligned, as streaming stores have to be."""
@@ -108,7 +135,7 @@ class Statements(Expressions):
             return None
         assert self.lane
         first = self._pieces(address, along=False)[0]
-        array = self._array(address.buffer, "result")
+        array = self.array(address.buffer)
         return call("misalignment", array, first.offset, first.pattern, self.streams(address.buffer))
 
     def _stride(self, address: Address) -> int:

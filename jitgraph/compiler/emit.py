@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jitgraph.compiler import tuning
-from jitgraph.compiler.accesses import Statements
+from jitgraph.compiler.accesses import Statements, is_streamed
 from jitgraph.compiler.expressions import Code
 from jitgraph.compiler.folds import Fold
 from jitgraph.compiler.index import Variable
 from jitgraph.compiler.loops import Buffer
+from jitgraph.compiler.prefetch import RATE_BITS, prefetches
 from jitgraph.compiler.schedule import Feed, Group
 from jitgraph.compiler.signature import Signature
 from jitgraph.compiler.vectorise import Layout, Nest, vectorise, work
@@ -62,6 +63,7 @@ class _Emitter:
         self.nests = vectorise(group, layouts, target)
         self.signature = Signature()
         self.names: dict[Variable, str] = {}
+        self.streams, self.shares = prefetches(group, self.nests)
         self.before_rows: list[str] = []
         self.can_fail = False
 
@@ -110,6 +112,14 @@ class _Emitter:
 
     def _rows(self, depth: int) -> list[str]:
         body, warm_up = self._stages(self.group, depth, "t", "top"), self.group.warm_up
+        for number, (buffer, start, pitches, _) in enumerate(self.streams):
+            # What is streamed out must not be fetched, so all its requests go to the first row.
+            factor = int(not (buffer in self.group.root.writes() and is_streamed(buffer)))
+            counters = [f"batch{place}" for place in range(depth - 1)] + ["t"]
+            terms = [f"{self.signature.integer('pitch', pitch * factor)} * {c}" for pitch, c in zip(pitches, counters)]
+            body.insert(
+                number, f"ahead{number} = {' + '.join([*terms, self.signature.integer('start', start * factor)])}"
+            )
         return self.before_rows + _for("t", f"top - {warm_up}" if warm_up else "top", "bottom", 1, body)
 
     def _stages(self, group: Group, depth: int, t: str, top: str) -> list[str]:
@@ -160,14 +170,14 @@ class _Emitter:
         self.can_fail |= statements.checks
         kept = len([variable for variable in loops if variable not in loop.reducing])
         folds = [Fold(store, nest, statements) for store in loop.stores] if loop.reducing else []
-        values = [fold.result for fold in folds] or [statements.value(store.value) for store in loop.stores]
+        values = [fold.result for fold in folds] or [statements.stored(store.value) for store in loop.stores]
         overlap, skew = "", None
         if any(
             isinstance(store.access.buffer.node, nodes.Input) and store.access.buffer.strides is not None
             for store in loop.stores
         ):
             # Writing in place: every load comes before any store, and no lane may be computed twice.
-            values = [value and statements.bind(value) for value in values]
+            values = [statements.bind(statements.value(store.value)) for store in loop.stores]
             overlap = statements.overlap if nest.lanes > 1 else ""
         elif not is_chunked:
             skew = statements.skew(loop.stores[0].access)
@@ -177,6 +187,14 @@ class _Emitter:
             if value
             for line in statements.store(s.access, value, overlap)
         ]
+        if len(self.group.stages) == 1 and not self.group.feeds:
+            statements.prefetch_ahead()
+        for number, start, rate, count in self.shares.get(nest, ()):
+            array, x = statements.array(self.streams[number].buffer), self.names[loop.lane]  # type: ignore[index]
+            place = f"{self.signature.integer('start', start)} + ({x} * {self.signature.integer('rate', rate)} >> {RATE_BITS})"
+            statements.levels[statements.depth[loop.lane]].append(
+                f"prefetch({array}, ahead{number} + {place}, {count})"
+            )  # type: ignore[index]
         body = [line for fold in folds for line in fold.step]
         for level in range(len(loops), -1, -1):
             if level == kept:

@@ -133,6 +133,18 @@ class Expressions(abc.ABC):
             call(type_name(term.dtype), literal(term.detail)) if is_plain else Code(self.signature.number(term.detail))
         )
 
+    def stored(self, term: Term) -> Code:
+        """A term as a store should get it. A store drops high bits itself, at no cost where it shuffles anyway."""
+        (wide,) = term.operands if term.op == "cast" and term.dtype.kind in "iu" else (term,)
+        is_truncated = wide.dtype.kind in "iu" and wide.dtype.itemsize > term.dtype.itemsize
+        shuffles = (
+            self.channels
+            and not self.nest.interleaved
+            and self.codes.get(term)
+            and not self.codes[term].text.isidentifier()
+        )
+        return self.value(wide if is_truncated and shuffles else term)
+
     def _term(self, term: Term) -> Code:
         match term.op:
             case "index":

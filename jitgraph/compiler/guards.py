@@ -2,6 +2,7 @@
 
     table[i]            ->   table[i] where i is proven in range, else a checked and clamped index
     maximum(x, 0.0)     ->   one machine instruction, since 0.0 is not NaN
+    byte / 255          ->   two multiplications, which give the same bits for all 256 values
     int32(x)            ->   a bare conversion where x is proven to fit
 
 After this pass every gather is in range, whatever the data, so a kernel stays inside its buffers.
@@ -9,6 +10,7 @@ After this pass every gather is in range, whatever the data, so a kernel stays i
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -20,7 +22,7 @@ from jitgraph.ir import Node, build, nodes
 from jitgraph.ops.arithmetic import staging_type
 
 
-def guarder(ranges: Ranges) -> Callable[[Node], Node]:
+def guarder(ranges: Ranges, has_fma: bool) -> Callable[[Node], Node]:
     def guard(node: Node) -> Node:
         if not needs_numpy(node):
             match node:
@@ -29,6 +31,11 @@ def guarder(ranges: Ranges) -> Callable[[Node], Node]:
                     node = build.gather(source, safe)
                 case BlockCount(operands=(x,)):
                     node = node.with_operands((build.cast(_in_range(x, node.shape[1] - 1, ranges[x]), np.int32),))
+                case nodes.Map(op="divide", operands=(nodes.Cast() as x, nodes.Full(value=divisor))) if has_fma:
+                    if x.operands[0].dtype == np.uint8 and (halves := _reciprocal(divisor)):
+                        high, low = [build.full(x.shape, half, x.dtype) for half in halves]
+                        cheaper = Machine((x, high, build.apply("multiply", x, low)), x.shape, x.dtype, "multiply_add")
+                        node, ranges[cheaper] = cheaper, ranges[node]
                 case nodes.Map(op="minimum" | "maximum"):
                     node = _extremum(node, ranges)
                 case nodes.Cast(operands=(x,)) if x.dtype.kind == "f" and node.dtype.kind in "iu":
@@ -37,6 +44,18 @@ def guarder(ranges: Ranges) -> Callable[[Node], Node]:
         return node
 
     return guard
+
+
+@functools.lru_cache(maxsize=64, typed=True)
+def _reciprocal(divisor: np.floating) -> tuple[np.floating, np.floating] | None:
+    """Two factors for which `fma(x, high, x * low)` has the bits of `x / divisor` for every byte."""
+    if divisor.dtype != np.float32 or not 1e-6 < divisor < 1e6:
+        return None
+    every, high = np.arange(256, dtype=np.float32), np.float32(1 / float(divisor))
+    low = np.float32(1 / float(divisor) - float(high))
+    product, rest = every.astype(float) * float(high), (every * low).astype(float)
+    is_exact = (product + rest) - product == rest  # so that float64 rounds once, as the instruction does
+    return (high, low) if (is_exact & ((product + rest).astype(np.float32) == every / divisor)).all() else None
 
 
 def _conversion(node: Node, x: Node, ranges: Ranges) -> Node:

@@ -131,7 +131,7 @@ class Ranges(dict[Node, Range]):
                 return Range(low, high) if low == low else ANYTHING
             case nodes.Iota():
                 return Range(0, node.size - 1)
-            case nodes.Input() | BlockCount():
+            case nodes.Input() | BlockCount() | Machine(op="multiply_add"):
                 return ANYTHING
             case nodes.Map(op="where"):
                 return hull(*operands[1:])

@@ -7,6 +7,7 @@ class Target(NamedTuple):
     """What a plan may assume."""
 
     vector_bytes: int
+    has_fma: bool = True
     bakes_offsets: bool = True
     """False for a function whose slices keep moving, so that its kernels take every offset as a parameter."""
 
@@ -55,5 +56,8 @@ KERNEL_TERMS = 480
 RING_BYTES = 640 * 1024
 """The rings of one kernel should stay in a core's L2 cache."""
 RING_ROWS = 64
+PREFETCHED_ARRAYS = 4
+PREFETCHED_AHEAD = 4096
+"""In bytes."""
 STREAMED_BYTES = 12 << 20
 """A result this large would not stay in the cache, so its stores go straight to memory."""

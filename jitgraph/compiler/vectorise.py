@@ -49,8 +49,9 @@ class Nest:
     loop: Loop
     terms: list[Term]
     addresses: dict[Access, Address]
-    reread: set[Buffer]
-    """The buffers that the kernel both writes and reads."""
+    read: set[Buffer]
+    written: set[Buffer]
+    """By any nest of the kernel."""
     lanes: int = 1
     interleaved: bool = False
 
@@ -65,6 +66,7 @@ def vectorise(kernel: Group, layouts: dict[Buffer, Layout], target: tuning.Targe
     nests = {}
     loops = {loop: (group, stage) for group, stage in kernel.members() for loop in stage.loops}
     read: set[Buffer] = set()
+    written = {buffer for _, stage in kernel.members() for buffer in stage.writes()}
     for loop, (group, stage) in loops.items():
         terms = loop.terms()
         interleaved = _prefers_interleaved(loop, terms, layouts)
@@ -76,7 +78,7 @@ def vectorise(kernel: Group, layouts: dict[Buffer, Layout], target: tuning.Targe
         read.update([access.buffer for access in loads], [s.access.buffer for s in loop.stores if s.fold == "count"])
         accesses = loads + [store.access for store in loop.stores]
         addresses = {access: _address(group, stage, loop, access, layouts) for access in accesses}
-        nest = nests[loop] = Nest(loop, terms, addresses, read)
+        nest = nests[loop] = Nest(loop, terms, addresses, read, written)
         _collapse(nest, group.depth if len(loops) > 1 else 0)
         nest.interleaved = interleaved and bool(nest.loop.channels)
     # One width serves the kernel's main loops, or rows of nearly equal length would multiply its variants.

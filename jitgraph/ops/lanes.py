@@ -10,7 +10,8 @@ shift or division outside its domain is undefined. Python numbers take the dtype
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,6 +42,15 @@ def splat(builder: ir.IRBuilder, scalar: ir.Value, count: int) -> ir.Value:
     index = ir.IntType(32)
     single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, index(0))
     return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(index, count), None))
+
+
+@contextlib.contextmanager
+def _seldom(builder: ir.IRBuilder, condition: ir.Value) -> Iterator[None]:
+    """A branch so unlikely that LLVM gives up no register of the usual path for it, even if it loops or calls."""
+    before = builder.block
+    with builder.if_then(condition):
+        before.terminator.set_weights([1, 1 << 20])
+        yield
 
 
 def _arithmetic(integer: str, floating: str | None = None, reflected: bool = False) -> Callable[..., Lanes]:
@@ -182,7 +192,7 @@ class Lanes:
         """`self.select(slow(), usual)`, with `slow` behind a branch that is skipped when no lane needs it."""
         builder = self.builder
         condition, before = self.any(), builder.block
-        with builder.if_then(condition, likely=False):
+        with _seldom(builder, condition):
             mended = self.select(slow(), usual)
             after = builder.block
         return usual._joined(before, mended.value, after)
@@ -194,7 +204,7 @@ class Lanes:
         """
         builder, element, mask = self.builder, usual.value.type.element, ir.IntType(self.count)
         condition, before = self.any(), builder.block
-        with builder.if_then(condition, likely=False):
+        with _seldom(builder, condition):
             entry, loop, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
             lanes = builder.bitcast(self.value, mask)
             builder.branch(loop)

@@ -156,7 +156,7 @@ class Planner:
         counters["plans"] += 1
         ir.verify(roots)
         is_settled = self._skeletons.setdefault(structure.skeleton, structure.offsets) == structure.offsets
-        target, factory = compiler.Target(machine.vector_bytes(), is_settled), None
+        target, factory = compiler.Target(machine.vector_bytes(), machine.has_fma(), is_settled), None
         if len(structure.order) <= MOST_NODES:
             parameters, new = generalised(structure, changing)
             writes = [write._replace(target=new[write.target]) for write in writes]

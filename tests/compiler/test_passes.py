@@ -57,6 +57,11 @@ def test_a_costly_function_of_a_byte_is_a_table(dtype):
     assert "lookup(" in source and "power" not in source
 
 
+@pytest.mark.parametrize("divisor", [255, 127.5, 3, 0.1, 58.395, 7e5, -255])
+def test_dividing_a_byte_keeps_every_bit(divisor):
+    explained(lambda x: x.astype(np.float32) / divisor, np.arange(512).astype(np.uint8))
+
+
 def test_an_index_that_is_proven_in_range_is_not_checked():
     table = np.arange(100.0)
     assert "fails(" not in explained(lambda t, x: t[np.clip(x.astype(int) - 20, 0, 99)], table, BYTES)
@@ -128,8 +133,8 @@ def both(a, b):
 
 
 def test_a_write_is_done_in_place_only_where_it_is_safe():
-    assert "result0" not in explained(doubled, PLANE)
-    assert "result0" in explained(shifted, PLANE)
+    assert "source0" not in explained(doubled, PLANE)
+    assert "source0" in explained(shifted, PLANE)
     explained(both, *RANDOM.random((2, 300_001)))
 
 

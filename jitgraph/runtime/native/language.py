@@ -106,6 +106,7 @@ def _quotient(a: Lanes, b: Lanes) -> Lanes:
 
 _elementwise("product", _contractible("mul", "fmul"))
 _elementwise("accumulate", _contractible("add", "fadd"))
+_elementwise("multiply_add", lambda a, b, c: a.intrinsic("fma", b, c))
 _elementwise("smaller", arithmetic.lesser)
 _elementwise("larger", arithmetic.greater)
 _elementwise("argmin_improves", lambda new, best: ~(new >= best) & (best == best), lambda _: BOOL)
@@ -237,6 +238,11 @@ def _store(
     builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, value: Any, *streams: ir.Value
 ) -> None:
     memory.store(array.shifted(offset), pattern, lifted(builder, value, array.dtype), *streams)
+
+
+@_function("prefetch", lambda *_: types.none)
+def _prefetch(_: ir.IRBuilder, array: Array, offset: ir.Value, count: ir.Constant) -> None:
+    memory.prefetch(array.shifted(offset), count.constant)
 
 
 @_function("misalignment", lambda *_: types.int64)

@@ -102,15 +102,24 @@ def load_widened(array: Array, pattern: Pattern) -> Tile:
 
 def store(array: Array, pattern: Pattern, value: Tile, streams: ir.Value | None = None) -> None:
     builder, wanted = array.builder, pattern.offsets
-    value = value.map(lambda lanes: lanes.convert(array.stored))
-    source = {offset: value.form.place(*element) for offset, element in zip(wanted, pattern.form.elements)}
     low, span = min(wanted), max(wanted) - min(wanted) + 1
-    size = pattern.lanes if wanted == list(range(low, low + span)) else _chunk(array.stored, span)
+    is_in_order = wanted == list(range(low, low + span))
+    size, ratio = pattern.lanes if is_in_order else _chunk(array.stored, span), 1
+    if not is_in_order and value.dtype.itemsize > array.stored.itemsize and machine.has("avx512vbmi"):
+        # The shuffle that interleaves the channels can also pick their low bytes.
+        parts, ratio = (
+            [reinterpreted(part, array.stored) for part in value.parts],
+            value.dtype.itemsize // array.stored.itemsize,
+        )
+        size = min(64 // array.stored.itemsize, 1 << (span - 1).bit_length())
+    else:
+        parts = [part.convert(array.stored) for part in value.parts]
+    source = {offset: ratio * value.form.place(*element) for offset, element in zip(wanted, pattern.form.elements)}
     chunks = {}
     for start in range(0, span, size):
-        run = range(low + min(start, span - size), low + min(start + size, span))
+        run = range(first := low + max(min(start, span - size), 0), first + size)
         if known := [source[offset] for offset in run if offset in source]:
-            chunks[run] = shuffle(value.parts, [source.get(offset, known[0]) for offset in run])
+            chunks[run] = shuffle(parts, [source.get(offset, known[0]) for offset in run])
 
     def write() -> None:
         for run, chunk in chunks.items():
@@ -126,6 +135,14 @@ def store(array: Array, pattern: Pattern, value: Tile, streams: ir.Value | None 
         _stream(array.shifted(low), list(chunks.values()), streams, write)
     else:
         write()
+
+
+def prefetch(array: Array, count: int) -> None:
+    """Ask for `count` elements to be brought into the L2 cache. It never faults, wherever they lie."""
+    start = array.builder.bitcast(array.pointer, ir.IntType(8).as_pointer())
+    for line in range(0, count * array.stored.itemsize, 64):
+        pointer = array.builder.gep(start, [I64(line)])
+        call_intrinsic(array.builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
 
 
 def misalignment(array: Array, pattern: Pattern, streams: ir.Value) -> ir.Value:
