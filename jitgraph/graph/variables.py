@@ -132,6 +132,8 @@ class Variable(Operand, State):
     def read_value(self) -> Any:
         return super().read_value() if in_call() else self._read()
 
+    value = read_value
+
     def eval(self, session: Session | None = None) -> Any:
         return self.as_graph_element().eval(session=session)
 
