@@ -59,21 +59,24 @@ def name_of(function):
 
 
 def page():
-    others = {*HANDED_OVER.split(), *PYTHON_VALUES.split(), "bincount"}
+    others = {*HANDED_OVER.split(), *PYTHON_VALUES.split(), "bincount", "nonzero"}
     families = {family: [] for family in FAMILIES}
     for function, implementation in IMPLEMENTATIONS.items():
         if (name := name_of(function)) and name not in others:
             families[implementation.function.__module__.rpartition(".")[2]].append(name)
-    breaking = [*handover.DATA_DEPENDENT - {"where"}, *PYTHON_VALUES.split()]
+    breaking = [*handover.DATA_DEPENDENT - {"where", "nonzero"}, *PYTHON_VALUES.split()]
     methods_ = [*ATTRIBUTES.split(), *(set(methods.FORWARDED) - others - handover.DATA_DEPENDENT)]
     rows = [
         ("fused: ufuncs", f"{listed(set(OPS) - {'where'})}, their aliases and operators, and `ufunc.outer`"),
         *[(f"fused: {title}", listed(families[family])) for family, title in FAMILIES.items()],
         ("fused: methods", listed(f".{name}" for name in methods_)),
         ("fused: conversions", "`np.uint8(x)`, `np.float32(x)` and the other scalar types, when called by name"),
-        ("fused: indexes", "slices, integer arrays, `a[m] = f(a[m])`, `a[m].sum()`, `np.add.at(counts, x, 1)`"),
+        (
+            "fused: indexes",
+            "slices, integer arrays, `a[m] = f(a[m])`, `a[m].sum()`, `a[np.where(m)] = 0`",
+        ),
         ("handed over", f"{listed(HANDED_OVER.split())}, `linalg`, `fft`, other ufuncs and any other pure function"),
-        ("breaks the trace", f"{listed(breaking)}, `where(m)`, other uses of `a[m]`, `.item`, `.tolist`"),
+        ("breaks the trace", f"{listed(breaking)}, other uses of `a[m]` and `nonzero`, `.item`, `.tolist`"),
         ("runs plain", f"{listed(allowed.IMPURE)}, `random`, `ma`, `vectorize`, `apply_along_axis`"),
     ]
     table = "".join(f"| {treatment} | {names} |\n" for treatment, names in rows)

@@ -413,6 +413,7 @@ class Generator:
             [
                 f"!{name}[{mask}] = 4",
                 f"!{name}[{mask}] *= 2",
+                f"!{name}[np.where({mask})] += 1",
                 f"!{name}[{mask}] = {value}[{mask}] + {value}[{mask}]",
                 f"whole({name}, 'int64')[{mask}].sum()",
                 f"({name}[{mask}] * 2).max() + False",

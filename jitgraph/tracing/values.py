@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(...), type(NotImplemented), object})
-_HARMLESS_CLASSES = _ATOMS | {list, tuple, dict, set, frozenset, slice, np.ndarray, np.dtype, collections.OrderedDict}
+_HARMLESS_CLASSES = _ATOMS | {list, tuple, dict, set, frozenset, slice, np.ndarray, np.dtype}
+_HARMLESS_CLASSES |= {collections.OrderedDict, collections.defaultdict, collections.deque}
 _NAMED_TUPLE_MEMBERS = frozenset(vars(collections.namedtuple("Bare", "")))
 
 

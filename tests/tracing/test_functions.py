@@ -77,6 +77,9 @@ np.pad(m + 0, 2, 'mean'), np.einsum('ii', m[:, :4]), np.r_[v, 1, 0:2], np.c_[v, 
 
 BREAKING = """
 np.nonzero(x), np.where(x > 2), np.argwhere(m), np.flatnonzero(x), x.nonzero()
+x[np.nonzero(m > 1)[::-1][1]], x[np.where(m[:3] > 1)], np.transpose(np.nonzero(m)), len(x[m > 1]), x[m > 1].size, x[:, np.where(v > 1)[0]]
+np.nanmax(x[m > 1], 0), np.nanmin(x[m > 1], 1), np.average(x[x > 1], weights=y[x > 1] + 1), x[m > 1].std(1), np.linalg.norm(x[m > 1], axis=1)
+np.sort(x[x > 1]), np.diff(x[x > 1]), np.stack([x[x > 1], y[x > 1]]), np.zeros_like(x[m > 1]), x[m > 1] @ x[0, 0], x[x > 1].argmax(), np.take(v, i[m > 1])
 np.unique(x, return_counts=True), len(np.unique(i)), np.bincount(i.ravel()), np.repeat(v, i[0])
 x[x > 2], x[m > 1, 1:], x[:, v > 1], x[x > 2].shape, x[x > 2][:2] + x[y > 1][:2], x.compress(v > 1, 1)
 x.tolist(), x.max().item(), float(x.sum()), int(i[0, 0]), round(x.mean()), f'{x.max():.1f}', 3 in x, np.zeros(i.max())
@@ -92,6 +95,7 @@ np.add(x, y, out=x); np.multiply(m, v, m, where=i > 0); np.clip(y, y[0], y[1], o
 np.copyto(x, y[0]); np.copyto(m, v, where=i > 1); np.putmask(y, x > 2, y[::-1]); v.fill(3); m.flat[::3] = 1; np.nan_to_num(x, copy=False)
 np.add.at(v, i[0], v[::-1]); np.put(m, [0, 7], v[:2]); np.fill_diagonal(m, 4); x.sort(1); np.place(y, y > 2, v); np.put_along_axis(m, i[:, :1], 0, 1)
 x.T[0] = m.T; np.flip(y, 1)[:, 0] = 1; x.reshape(-1)[::7] = 2; m.ravel()[0] = 3; np.split(y, 2)[1][...] = 0; np.asarray(v)[0] = 4; np.array(v)[1] = 0
+x[np.where(x > 2)] = 0; r, c = np.nonzero(m > 1); y[r, c, 1] = m[r, c]; v[np.where(v > 1)[0]] += v[v > 1]; return r.min(), c.max()
 counts = np.ones(4, 'u1'); np.add.at(counts, i - 2, 100); return counts
 for row in m: row += v
 """
@@ -104,10 +108,14 @@ def arguments(dtype, order):
     return (*arrays, rng.integers(0, 3, (4, 5)))
 
 
-def check(body, outcome):
+def define(body):
     namespace = {"np": np}
     exec(f"def function(x, y, m, v, i):\n    {body}", namespace)
-    function = namespace["function"]
+    return namespace["function"]
+
+
+def check(body, outcome):
+    function = define(body)
     for dtype, order in [("f8", "C"), ("f4", "F"), ("u1", "C"), ("i4", "F"), ("?", "C")]:
         decorated = interpreted(function)
         assert_behaves(decorated, lambda: arguments(dtype, order), exact=False)  # noqa: B023
@@ -128,9 +136,7 @@ def test_traces_whole(line):
 
 @lines(FUSED)
 def test_is_not_handed_over(line):
-    namespace = {"np": np}
-    exec(f"def function(x, y, m, v, i):\n    return {line}", namespace)
-    assert " call" not in str(interpreted(namespace["function"]).explain(*arguments("f8", "C"))).partition("IR:")[2]
+    assert "= call" not in str(interpreted(define(f"return {line}")).explain(*arguments("f8", "C")))
 
 
 @lines(BREAKING)

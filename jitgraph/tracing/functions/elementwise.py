@@ -11,7 +11,7 @@ import numpy as np
 from jitgraph.ir import Node, Shape, build, nodes
 from jitgraph.ops import OPS
 from jitgraph.tracing.context import Unsupported, current
-from jitgraph.tracing.dispatch import implements
+from jitgraph.tracing.dispatch import call, implements
 from jitgraph.tracing.handover import destination, mutate, prepare
 from jitgraph.tracing.selection import Selection, is_lazy, shared_mask
 from jitgraph.tracing.tracer import NUMERIC, Tracer, lift, result
@@ -198,6 +198,8 @@ def divmod_(a: Any, b: Any, /) -> tuple[Any, Any]:
 
 @implements(np.where)
 def select(condition: Any, /, *choices: Any) -> Tracer:
+    if not choices:
+        return call(np.nonzero, condition)
     if len(choices) != 2:
         raise Unsupported
     x, y = map(operand, choices)

@@ -22,8 +22,8 @@ from jitgraph.tracing.functions.elementwise import (
     select,
     stretch,
 )
-from jitgraph.tracing.handover import destination, mutate
-from jitgraph.tracing.selection import Selection, is_lazy, shared_mask
+from jitgraph.tracing.handover import destination, hand_over, mutate
+from jitgraph.tracing.selection import Selection, coordinates, is_lazy, positions_of, shared_mask
 from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank, result
 from jitgraph.tracing.views import Reshaped, Sliced, Step
 
@@ -64,8 +64,26 @@ def _axes_covered(item: Any) -> int:
     return 1 if type(item) in (slice, int) or item.dtype.kind != "b" else item.ndim
 
 
+def _with_mask(x: Tracer, key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """`key`, with the mask itself in place of leading items that are its `nonzero()`."""
+    if not (key and is_lazy(key[0])):
+        return key
+    mask = key[0].chosen
+    leading = [item.whole for item in key[: mask.ndim] if is_lazy(item) and item.chosen is mask]
+    is_mask = leading == coordinates(mask.shape) and x.shape[: mask.ndim] == mask.shape
+    return (Tracer(mask), *key[mask.ndim :]) if is_mask else key
+
+
+@implements(np.nonzero)
+def nonzero(a: Any) -> tuple[Tracer, ...]:
+    mask = astype(lift(a), bool).node
+    if not (mask.ndim and mask.size and current().sources(mask)):
+        raise Unsupported
+    return positions_of(mask)
+
+
 def parse(x: Tracer, key: Any) -> Index:
-    items = [_item(item) for item in key] if type(key) is tuple else [_item(key)]
+    items = [_item(item) for item in _with_mask(x, key if type(key) is tuple else (key,))]
     whole = x.shape
     spare = len(whole) - sum(map(_axes_covered, items))
     ellipses = sum([item is ... for item in items])
@@ -143,7 +161,8 @@ def along(axis: int, item: Any) -> tuple[Any, ...]:
 
 @implements(operator.getitem)
 def getitem(x: Tracer, key: Any) -> Tracer:
-    if is_lazy(key) and key.dtype.kind in "iu":  # a table look-up; what is not selected may be out of range
+    if is_lazy(key) and key.dtype.kind in "iu" and _with_mask(x, (key,))[0] is key:
+        # A look-up in a table, where what is not selected may be out of range.
         safe = select(Tracer(key.stretched_mask()), Tracer(key.whole), 0)
         if len(x):
             return Selection(getitem(x, safe).node, key.chosen)
@@ -163,7 +182,7 @@ def getitem(x: Tracer, key: Any) -> Tracer:
 
     arrays: dict[int, Tracer] = {}
     for axis, array in index.arrays.items():
-        arrays.update(enumerate(array.nonzero() if array.dtype.kind == "b" else [array], axis))
+        arrays.update(enumerate(hand_over(np.nonzero, (array,), {}) if array.dtype.kind == "b" else [array], axis))
     place = min(arrays) if index.adjacent else 0
     node = gather(view.node, list(arrays), [array.node for array in arrays.values()], place)
     in_order = view.in_order and max(arrays) < len(arrays) and all(array.in_order for array in arrays.values())

@@ -157,7 +157,8 @@ def _nan_extremes(ufunc: np.ufunc, function: Any) -> None:
             return reduce(ufunc, a, axis, keepdims=keepdims)
         domain = Domain(a, axis, keepdims).without_nans()
         assert domain.included is not None
-        return domain.finish(select(domain.fold(np.logical_or, domain.included), domain.fold(ufunc, a), np.nan))
+        has_number = domain.fold(np.logical_or, domain.included)
+        return domain.finish(select(has_number, domain.fold(ufunc, domain.whole), np.nan))
 
 
 def _positions(function: Any) -> None:

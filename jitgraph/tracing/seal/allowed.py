@@ -15,7 +15,14 @@ round setattr sorted sum zip""".split()  # noqa: SIM905
 _PURE_MODULES = frozenset({"math", "cmath", "_operator", "itertools", "_bisect"})
 _PURE = frozenset(map(id, [*[getattr(builtins, name) for name in _BUILTINS], functools.reduce, functools.partial]))
 
-_NUMPY_MODULES = ("numpy", "numpy.linalg", "numpy.fft", "numpy.lib.stride_tricks", "numpy.lib.array_utils")
+_NUMPY_MODULES = (
+    "numpy",
+    "numpy.linalg",
+    "numpy.fft",
+    "numpy.lib.scimath",
+    "numpy.lib.stride_tricks",
+    "numpy.lib.array_utils",
+)
 IMPURE = frozenset(
     """bmat asmatrix from_dlpack frombuffer fromfile fromiter frompyfunc fromregex genfromtxt get_include
     get_printoptions getbufsize geterrcall info load loadtxt may_share_memory nested_iters printoptions require
