@@ -78,10 +78,15 @@ JOBS = {
     "cv2": {
         "grayscale": lambda cv2, image: cv2.cvtColor(image, cv2.COLOR_RGB2GRAY),
         "sepia": lambda cv2, image: cv2.transform(image, SEPIA.T),
-        "rgb_to_hsv": lambda cv2, image: cv2.cvtColor(cv2.multiply(image, (1 / 255,) * 3, dtype=cv2.CV_32F), cv2.COLOR_RGB2HSV),
+        "rgb_to_hsv": lambda cv2, image: cv2.cvtColor(
+            cv2.multiply(image, (1 / 255,) * 3, dtype=cv2.CV_32F), cv2.COLOR_RGB2HSV
+        ),
         "gaussian_blur": blurred,
         "unsharp_mask": lambda cv2, image: cv2.addWeighted(image, 2.5, blurred(cv2, image), -1.5, 0),
     }
-    | {job.__name__: job for job in (batch_normalize, alpha_blend, auto_contrast, edges, harris, letterbox, heat_steps, game_of_life)},
+    | {
+        job.__name__: job
+        for job in (batch_normalize, alpha_blend, auto_contrast, edges, harris, letterbox, heat_steps, game_of_life)
+    },
     "numexpr": {job.__name__: job for job in (polynomial, haversine, softmax)},
 }

@@ -71,7 +71,9 @@ def new_values(kind):
     run = runner("jitgraph", lambda x, gain: np.clip(x.astype(np.int32) * gain + 3, 0, 255).astype(np.uint8))
     image = np.zeros((240, 330, 3), np.uint8)
     values = range(300) if kind == "int" else np.linspace(0, 3, 300).tolist()
-    return statistics.median(timeit.timeit(functools.partial(run, image, v), number=1) for v in values) * 1e3, compilations()
+    return statistics.median(
+        timeit.timeit(functools.partial(run, image, v), number=1) for v in values
+    ) * 1e3, compilations()
 
 
 def cold(name):
@@ -100,12 +102,16 @@ def report(measure, cache):
         (ours,), (theirs,) = child(small_call, "jitgraph"), child(small_call, "jax")
         print(f"a call on 8 elements: {ours:.2f} us, JAX {theirs:.2f} us, {theirs / ours:.1f}x")
     elif measure == "start":
-        pairs = [[child(first_result, name, *["--warm"] * bool(n))[0] for name in ("jitgraph", "jax")] for n in range(8)]
+        pairs = [
+            [child(first_result, name, *["--warm"] * bool(n))[0] for name in ("jitgraph", "jax")] for n in range(8)
+        ]
         ours, theirs = map(statistics.median, zip(*pairs[1:]))
         print(f"import to first result, warm cache: {ours:.0f} ms, JAX {theirs:.0f} ms, {theirs / ours:.1f}x")
     elif measure == "sizes":
         (ours, count), (theirs,) = child(new_sizes, "jitgraph"), child(new_sizes, "jax")
-        print(f"edges at 200 sizes: {count:.0f} compilations; {ours:.1f} ms a size, JAX {theirs:.0f} ms, {theirs / ours:.0f}x")
+        print(
+            f"edges at 200 sizes: {count:.0f} compilations; {ours:.1f} ms a size, JAX {theirs:.0f} ms, {theirs / ours:.0f}x"
+        )
     elif measure == "values":
         for kind in ("float", "int"):
             each, count = child(new_values, kind)
@@ -115,7 +121,9 @@ def report(measure, cache):
 
         times = {name: in_new_process(f"{cache}/{name}", cold, name)[0] for name in WORKLOADS}
         worst = max(times, key=times.get)
-        print(f"cold compilation: median {statistics.median(times.values()):.2f} s, worst {times[worst]:.2f} s ({worst})")
+        print(
+            f"cold compilation: median {statistics.median(times.values()):.2f} s, worst {times[worst]:.2f} s ({worst})"
+        )
 
 
 def main():

@@ -14,7 +14,9 @@ REDUCTIONS = {"add": torch.sum, "minimum": torch.amin, "maximum": torch.amax}
 
 def torch_type(dtype):
     # PyTorch has no arithmetic on its wider unsigned types.
-    return {"uint16": torch.int32, "uint32": torch.int64, "uint64": torch.int64}.get(dtype.name) or getattr(torch, dtype.name)
+    return {"uint16": torch.int32, "uint32": torch.int64, "uint64": torch.int64}.get(dtype.name) or getattr(
+        torch, dtype.name
+    )
 
 
 def translated(function, arguments):
@@ -67,7 +69,9 @@ def operation(node, *operands):
         case nodes.Pad(axis=axis, mode=mode):
             length = x.shape[axis]
             index = torch.arange(-node.before, length + node.after)
-            index = {"edge": index.clamp(0, length - 1), "wrap": index % length}.get(mode, length - 1 - (length - 1 - index.abs()).abs())
+            index = {"edge": index.clamp(0, length - 1), "wrap": index % length}.get(
+                mode, length - 1 - (length - 1 - index.abs()).abs()
+            )
             return torch.ops.aten._unsafe_index(x, [None] * axis + [index])
         case nodes.Concat(axis=axis):
             return torch.cat(operands, axis)

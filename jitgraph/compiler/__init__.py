@@ -16,7 +16,7 @@ from jitgraph.compiler.ranges import Ranges
 from jitgraph.compiler.reductions import splitter
 from jitgraph.compiler.reshapes import sinker
 from jitgraph.compiler.schedule import schedule
-from jitgraph.compiler.simplify import simplify
+from jitgraph.compiler.simplify import simplifier
 from jitgraph.compiler.tables import tabulate
 from jitgraph.compiler.traffic import Traffic
 from jitgraph.compiler.tuning import Target
@@ -43,7 +43,7 @@ def plan(roots: Sequence[Node], target: Target, writes: Sequence[Write] = (), tr
     ranges, traffic = Ranges(), Traffic()
     became = {node: node for node in prune(roots)} if track else {}
     for graph_pass in (
-        lambda graph: rewrite(graph, simplify),
+        lambda graph: rewrite(graph, simplifier(graph)),
         tabulate,
         lambda graph: rewrite(graph, sinker()),
         lambda graph: rewrite(graph, splitter(traffic)),

@@ -84,15 +84,9 @@ def _nan_as_zero(x: Node, ranges: Ranges) -> Node:
 
 def _extremum(node: nodes.Map, ranges: Ranges) -> Node:
     for a, b in (node.operands, node.operands[::-1]):
-        if ranges[a].nan:
-            continue
-        if ranges[b].low > ranges[a].high if node.op == "maximum" else ranges[b].high < ranges[a].low:
-            return b
-        if (
-            node.dtype.kind != "f"
-            and interval(node.op, ranges[a], ranges[b]) == ranges[b]
-            and isinstance(a, nodes.Full)
-        ):
+        margin = ranges[b].low - ranges[a].high if node.op == "maximum" else ranges[a].low - ranges[b].high
+        # Floats that compare equal may still differ, in the sign of a zero.
+        if not ranges[a].nan and (margin > 0 or (margin == 0 and node.dtype.kind != "f")):
             return b
     for a, b in (node.operands[::-1], node.operands):
         if node.dtype.kind == "f" and not ranges[a].nan:

@@ -88,7 +88,7 @@ class _Lowering(Requester):
         elif is_whole:
             self._stage(node, requests, "it is a result" if node in self.results else "it is needed whole", whole=True)
         elif not self._is_fusible(node):
-            self._stage(node, requests, "it is a reduction")
+            self._stage(node, requests, "it is padded" if isinstance(node, nodes.Pad) else "it is a reduction")
         elif reason := self._waste(node, requests):
             self._stage(node, requests, reason)
         else:

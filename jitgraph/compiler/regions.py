@@ -111,7 +111,7 @@ def reading_order(shape: Shape, request: Request) -> list[int]:
 def map_roles(shape: Shape, pace: Shape, requests: Sequence[Request]) -> Roles:
     """The loops of a temporary follow those of its reader, so that the two can run row by row."""
     order = reading_order(shape, requests[0])
-    if any(not loop.outer or loop.lane in indices.variables_of(at) for loop, at in requests):
+    if any(not loop.outer or not indices.variables_of(at) <= {*loop.outer, *loop.channels} for loop, at in requests):
         return natural_roles(shape, pace, order)
     axes = [axis for axis in order if shape[axis] > 1]  # a value for each row
     split = len(axes) - bool(axes and shape[axes[-1]] <= tuning.CHANNELS)

@@ -46,6 +46,8 @@ class Requester:
                     break
                 node, at = viewed
                 continue
+            if loop.reducing and loop.lane and loop.lane not in indices.variables_of(at) and node.size > 1:
+                break  # a factor of a product, which every vector of the other one would pad again
             pad, (node, *fill) = node, node.operands
             length, index = node.shape[pad.axis], at[pad.axis].shifted(-pad.before)
             at = build.replaced(at, pad.axis, index)

@@ -7,17 +7,28 @@ pixels @ matrix3x3        ->   sum(pixels * matrix) small and thin products beco
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from jitgraph.compiler import tuning
 from jitgraph.compiler.internal import KERNEL_DTYPES, BlockCount, Machine, needs_numpy
 from jitgraph.interpreter import Interpreter, ResultMismatch, RunFailed
-from jitgraph.ir import Node, build, nodes
+from jitgraph.ir import Node, build, nodes, prune
 
 
-def simplify(node: Node) -> Node:
+def simplifier(roots: Sequence[Node]) -> Callable[[Node], Node]:
+    @functools.cache
+    def kernel_work() -> int:
+        products = [node for node in prune(roots) if isinstance(node, nodes.Matmul) and _suits_loops(node, 0)]
+        return sum(map(_multiplications, products))
+
+    return functools.partial(_simplify, kernel_work)
+
+
+def _simplify(kernel_work: Callable[[], int], node: Node) -> Node:
     if isinstance(node, nodes.Call):
         return node
     if node.size == 0:
@@ -30,7 +41,7 @@ def simplify(node: Node) -> Node:
                 return build.call(_packed, [node], [(node.shape, node.dtype)])[0]
         case nodes.Map(operands=(x, nodes.Full() as number)) if not needs_numpy(node):
             return _with_number(node, x, number.value)
-        case nodes.Matmul() if node.dtype in KERNEL_DTYPES and _suits_loops(node):
+        case nodes.Matmul() if node.dtype in KERNEL_DTYPES and _suits_loops(node, kernel_work()):
             return _expand_matmul(*node.operands)
         case nodes.Histogram(operands=(x,)) if x.dtype in KERNEL_DTYPES and 0 < 16 * node.size <= x.size < 2**31:
             x = build.reshape(x, tuple([length for length in x.shape if length > 1]))
@@ -97,16 +108,24 @@ def _power(node: Node, x: Node, exponent: float) -> Node:
     return build.cast(power, node.dtype)
 
 
-def _suits_loops(node: Node) -> bool:
-    """BLAS wins where both operands are reused many times, unless it needs windows copied out. It has no integers."""
+def _multiplications(product: Node) -> int:
+    return product.size * product.operands[0].shape[-1]
+
+
+def _suits_loops(node: Node, kernel_work: int) -> bool:
+    """BLAS wins where both operands are reused many times, unless it needs windows copied out. It has no integers.
+
+    Its threads also spin for a while afterwards, which is dear if the kernels have much more to do than it has.
+    """
     rows, columns = node.shape[-2:]
     source, weights = node.operands
     depth = source.shape[-1]
     while isinstance(source, nodes.VIEWS) and not isinstance(source, nodes.Window):
         source = source.operands[0]
     convolves = isinstance(source, nodes.Window) and weights.size * node.dtype.itemsize <= tuning.RING_BYTES
+    minor = 0 if isinstance(weights, nodes.Transpose) else kernel_work // 4
     thin = min(rows, columns) == 1 or max(depth, min(rows, columns)) <= tuning.CHANNELS
-    return node.dtype.kind != "f" or thin or convolves or node.size * depth <= tuning.SMALL_MATMUL
+    return node.dtype.kind != "f" or thin or convolves or _multiplications(node) <= max(tuning.SMALL_MATMUL, minor)
 
 
 def _expand_matmul(a: Node, b: Node) -> Node:

@@ -62,6 +62,12 @@ def test_dividing_a_byte_keeps_every_bit(divisor):
     explained(lambda x: x.astype(np.float32) / divisor, np.arange(512).astype(np.uint8))
 
 
+@pytest.mark.parametrize("ufunc", [np.minimum, np.maximum])
+@pytest.mark.parametrize("limit", [False, True, 0, 3, 255])
+def test_a_limit_is_dropped_only_if_it_cannot_bind(ufunc, limit):
+    explained(lambda x: ufunc(x > 99 if type(limit) is bool else x | 3, limit), BYTES)
+
+
 def test_an_index_that_is_proven_in_range_is_not_checked():
     table = np.arange(100.0)
     assert "fails(" not in explained(lambda t, x: t[np.clip(x.astype(int) - 20, 0, 99)], table, BYTES)

@@ -230,7 +230,11 @@ def _load_widened(_: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Patt
 
 @_function("load_across", lambda array, offset, tile, pitch: TileType(array.element, tile.pattern.form))
 def _load_across(builder: ir.IRBuilder, array: Array, offset: ir.Value, pattern: Pattern, pitch: ir.Value) -> Tile:
-    return gathers.runs(array.shifted(offset), pattern, [builder.mul(pitch, I64(k)) for k in range(pattern.lanes)])
+    array, starts = array.shifted(offset), [builder.mul(pitch, I64(k)) for k in range(pattern.lanes)]
+    ahead = 128 // array.stored.itemsize * (1 if pattern.channels[0] < pattern.channels[-1] else -1)
+    for start in starts if len(pattern.channels) > 1 else ():  # what later tiles of a transposition will read
+        memory.prefetch(array.shifted(start).shifted(ahead), 1)
+    return gathers.runs(array, pattern, starts)
 
 
 @_function("store", lambda *_: types.none)
