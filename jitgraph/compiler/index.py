@@ -23,6 +23,8 @@ class Atom:
     low: int
     high: int
     variables: frozenset[Variable]
+    depth = 0
+    """How many operations are nested in it."""
 
     @property
     def rank(self) -> int:
@@ -50,6 +52,9 @@ class Operation(Atom):
     low: int = field(compare=False)
     high: int = field(compare=False)
     variables: frozenset[Variable] = field(compare=False)
+
+    def __post_init__(self) -> None:
+        self.depth = 1 + max([atom.depth for atom, _ in self.left.terms + self.right.terms], default=0)
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,10 @@ def of(atom: Atom | None) -> Index:
 
 def variables_of(position: Position) -> frozenset[Variable]:
     return frozenset().union(*[atom.variables for index in position for atom, _ in index.terms])
+
+
+def depth_of(position: Position) -> int:
+    return max([atom.depth for index in position for atom, _ in index.terms], default=0)
 
 
 def combine(parts: Iterable[tuple[Index, int]], offset: int = 0) -> Index:

@@ -111,6 +111,8 @@ class _Lowering(Requester):
             return ""
         if any(self.weight[loop] > tuning.STAGE_TERMS for loop, _ in requests):
             return "the loop that reads it is full"
+        if any(indices.depth_of(at) > tuning.INDEX_DEPTH for _, at in requests):
+            return "its index has grown too long"
         loop, at = next(iter(requests))
         if len(requests) == 1 and at == self.visited.get(loop):
             return ""

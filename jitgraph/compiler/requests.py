@@ -40,6 +40,8 @@ class Requester:
         """The term for an element. Unless `node` is a leaf, it is defined later."""
         filled: list[tuple[Term, Term]] = []  # the constant pads on the way: where each holds data, and its fill
         while node.operands and not needs_numpy(node) and node not in self.assembled:
+            if isinstance(node, (nodes.Pad, nodes.Reshape)) and indices.depth_of(at) > tuning.INDEX_DEPTH:
+                break
             if not isinstance(node, nodes.Pad):
                 viewed = elements.through_view(node, at)
                 if viewed is None:

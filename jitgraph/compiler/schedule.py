@@ -114,7 +114,8 @@ class _Scheduler:
         homes = {self.home[reader] for reader in readers if self.turn[reader] == turn}
         is_movable = all(self.writers[b] == 1 and self.handed_over.get(b.node, -1) < turn for b in buffers)
         home = None
-        if is_movable and len(homes) == 1 and self.weight[turn] + len(terms) <= tuning.KERNEL_TERMS:
+        weight = len(terms) + tuning.TERMS_A_LOOP * len(stage.loops)
+        if is_movable and len(homes) == 1 and self.weight[turn] + weight <= tuning.KERNEL_TERMS:
             (group,), kernel = homes, self.kernels[turn]
             assert isinstance(kernel, Group)
             room = tuning.RING_BYTES - kernel.ring_bytes
@@ -123,7 +124,7 @@ class _Scheduler:
             turn, home = len(self.kernels), Group({stage: Timing()}, len(stage.outer))
             self.kernels.append(home)
         self.turn[stage], self.home[stage] = turn, home
-        self.weight[turn] += len(terms)
+        self.weight[turn] += weight
         for term in terms:
             if term.op == "load" and term.detail.buffer not in buffers:
                 self.reads[term.detail.buffer].append((stage, term.detail.position))

@@ -47,11 +47,14 @@ RECOMPUTED_IN_STENCIL = 3
 """The extra work for each element that is cheaper than keeping it in a ring."""
 RECOMPUTED_ELSEWHERE = 8
 """The same, where the alternative may be a whole array."""
+INDEX_DEPTH = 5
+"""An array that is read through more nested divisions and clamps than this is stored."""
 INLINED_PIECES = 8
 """A concatenation or a chain of updates with more pieces than this is assembled in memory."""
 
 STAGE_TERMS = 240
-KERNEL_TERMS = 480
+KERNEL_TERMS = 600
+TERMS_A_LOOP = 12
 """Compile time grows faster than a kernel does, so larger ones are cut."""
 RING_BYTES = 640 * 1024
 """The rings of one kernel should stay in a core's L2 cache."""

@@ -21,6 +21,10 @@ Backend = Literal["compiled", "interpreter"]
 MOST_NODES = 100_000
 MOST_SOURCE_LINES = 2_500
 """A graph with more nodes, or more lines of distinct kernels, would take too long to compile and is interpreted."""
+MOST_AXES = 12
+"""So is one with an array of more axes, since Python limits how deeply loops can nest."""
+_ELEMENTS_A_LINE = 1_000_000  # compiling a line takes about as long as NumPy does for a few times this many
+_REPETITIVE_NODES = 1000  # a larger graph is an unrolled loop, whose kernels are alike but for their offsets
 _PLANS_KEPT = 128
 
 
@@ -39,7 +43,8 @@ class Executable:
         self.pieces = [write for write, _ in pieces]
         self.roots = [*outputs, *[value for _, value in pieces]]
         self.replan: Callable[[], tuple[compiler.Plan, dict[Node, Node]]] | None = None
-        self.note = ""
+        self.is_too_large = False
+        """Whether it is interpreted although it was meant to be compiled."""
         self.run: program.Run = functools.partial(_interpret, _Reference(inputs, self.roots), self.pieces)
 
     def kernels(self) -> list[set[Node]]:
@@ -56,7 +61,8 @@ class Executable:
 
     def explain(self) -> str:
         """The pruned IR, and for the compiled backend its schedule and source."""
-        rest = report.describe(self.replan()[0]) if self.replan else self.note
+        rest = report.describe(self.replan()[0]) if self.replan else ""
+        rest += "The graph has too many operations or axes to compile, so NumPy runs it." * self.is_too_large
         return f"Pruned IR:\n{ir.show(self.roots)}\n\n{rest}".rstrip()
 
 
@@ -132,7 +138,7 @@ class Planner:
         structure = structure_of(inputs, [*roots, *[piece.target for piece in pieces]])
         prepared = self._prepare(structure, roots, pieces)
         if not prepared.factory:
-            executable.note = "The graph is too large to compile in reasonable time, so it is interpreted."
+            executable.is_too_large = True
             return executable
         numbers = structure.numbers
         parameters = [np.array(numbers[use].value) for use in sorted(prepared.changing)]
@@ -156,13 +162,15 @@ class Planner:
         counters["plans"] += 1
         ir.verify(roots)
         is_settled = self._skeletons.setdefault(structure.skeleton, structure.offsets) == structure.offsets
+        is_settled &= len(structure.order) < _REPETITIVE_NODES
         target, factory = compiler.Target(machine.vector_bytes(), machine.has_fma(), is_settled), None
-        if len(structure.order) <= MOST_NODES:
+        if len(structure.order) <= MOST_NODES and all(x.ndim <= MOST_AXES for x in structure.order):
             parameters, new = generalised(structure, changing)
             writes = [write._replace(target=new[write.target]) for write in writes]
             plan = compiler.plan([new[root] for root in roots], target, writes)
             sources = {step.source for step in plan.steps if isinstance(step, compiler.Kernel)}
-            if sum(source.count("\n") for source in sources) <= MOST_SOURCE_LINES:
+            earned = min(sum([node.size for node in structure.order]) // _ELEMENTS_A_LINE, 7 * MOST_SOURCE_LINES)
+            if sum(source.count("\n") for source in sources) <= MOST_SOURCE_LINES + earned:
                 factory = program.assemble(plan, [new[node] for node in structure.inputs], parameters, writes)
         self._prepared[key] = prepared = _Prepared(numbers, changing, target, factory)
         for memory in (self._prepared, self._skeletons):

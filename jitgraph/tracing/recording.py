@@ -158,9 +158,9 @@ class Recording:
         return self.planner.prepare(self.inputs, self.outputs, self.writes)
 
     def is_all_numpy(self) -> bool:
-        """Whether the whole graph is calls to NumPy, which the plain function makes with less ado."""
+        """Whether NumPy would do all the work, which the plain function asks of it with less ado."""
         if not self.trace.spent("calls to NumPy"):
-            return False
+            return self.executable.is_too_large
         graph = prune([*self.outputs, *self.writes.values()])
         return all(isinstance(node, _IDLE) for node in graph) and any(isinstance(node, nodes.Call) for node in graph)
 
