@@ -109,9 +109,7 @@ def report(measure, cache):
         print(f"import to first result, warm cache: {ours:.0f} ms, JAX {theirs:.0f} ms, {theirs / ours:.1f}x")
     elif measure == "sizes":
         (ours, count), (theirs,) = child(new_sizes, "jitgraph"), child(new_sizes, "jax")
-        print(
-            f"edges at 200 sizes: {count:.0f} compilations; {ours:.1f} ms a size, JAX {theirs:.0f} ms, {theirs / ours:.0f}x"
-        )
+        print(f"edges at 200 sizes: {count:.0f} compilations; {ours:.1f} ms, JAX {theirs:.0f} ms, {theirs / ours:.0f}x")
     elif measure == "values":
         for kind in ("float", "int"):
             each, count = child(new_values, kind)

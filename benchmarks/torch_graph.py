@@ -1,6 +1,5 @@
 """A NumPy function as the same operations in PyTorch, by way of its trace, before any of jitgraph's passes."""
 
-import numpy as np
 import torch
 
 import jitgraph

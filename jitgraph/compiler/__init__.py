@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jitgraph.compiler.emit import Kernel, emit
 from jitgraph.compiler.guards import guarder
 from jitgraph.compiler.in_place import Write, store_in_place
+from jitgraph.compiler.layout import Layout
 from jitgraph.compiler.loops import Buffer, HandOver
 from jitgraph.compiler.lower import copied, lower
 from jitgraph.compiler.narrow import narrow
@@ -20,7 +21,6 @@ from jitgraph.compiler.simplify import simplifier
 from jitgraph.compiler.tables import tabulate
 from jitgraph.compiler.traffic import Traffic
 from jitgraph.compiler.tuning import Target
-from jitgraph.compiler.vectorise import Layout
 from jitgraph.ir import Node, prune, rewrite
 
 __all__ = ["HandOver", "Kernel", "Plan", "Target", "Write", "plan"]

@@ -15,8 +15,8 @@ from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
 from jitgraph.compiler.expressions import Code, Expressions, call, total
 from jitgraph.compiler.index import Atom, Index, Lookup
+from jitgraph.compiler.layout import Address, layout_of
 from jitgraph.compiler.loops import Access, Buffer
-from jitgraph.compiler.vectorise import Address, layout_of
 from jitgraph.ir import nodes
 
 _WORD = 4
@@ -42,7 +42,7 @@ class Statements(Expressions):
         layout = layout_of(buffer, self.layouts)
         if layout.ring:
             return self.signature.ring(buffer, layout.size)
-        is_table = isinstance(buffer.node, nodes.Constant) and buffer.strides is not None
+        is_table = isinstance(buffer.node, nodes.Constant) and not buffer.is_temporary
         return self.signature.array(
             buffer, "result" if buffer in self.nest.written else "table" if is_table else "source"
         )
@@ -65,7 +65,7 @@ class Statements(Expressions):
             elif pitch:
                 parts.append(call("load_across", array, offset, pattern, pitch))
             else:
-                widens = is_widened and buffer.dtype == np.uint8 and self._stride(address) not in (0, 1)
+                widens = is_widened and buffer.dtype == np.uint8 and self.stride(address) not in (0, 1)
                 parts.append(call("load_widened" if widens else "load", array, offset, pattern))
         code = parts[0] if len(parts) == 1 else call("stack", *map(self.bind, parts))
         if len(parts) > 1 and self.nest.interleaved:
@@ -89,56 +89,40 @@ class Statements(Expressions):
             if scattered:
                 lines.append(call("scatter", array, offset, pattern, scattered, part).text)
             else:
-                streams = [self.streams(address.buffer)] if self._may_stream(address) else []
+                streams = [self.streams(address.buffer)] if self.may_stream(address) else []
                 lines.append(call("store", array, offset, pattern, part, *streams).text)
         return lines
 
     def tally(self, access: Access, bins: Code) -> str:
         """Add one at each of `bins`, counted from where `access` points."""
         address = self.nest.addresses[access]
-        return call("tally", self.array(address.buffer), self._pieces(address)[0].offset, bins).text
+        return call("tally", self.array(address.buffer), self.offset(address), bins).text
 
-    def prefetch_ahead(self) -> None:
-        """Ask for what lies some way ahead in each array. The CPU sees to that only for one long run of whole vectors."""
-        furthest: dict[Buffer, Address] = {}
-        folded = set(self.nest.loop.reducing) - self.in_tile
-        for address in sorted(self.nest.addresses.values(), key=lambda address: address.flat.offset):
-            is_walked = 0 < abs(self._stride(address)) <= tuning.SHORT_AXIS and not address.flat.lookups
-            # An array that every row reads is in the cache already.
-            rows = self.nest.loop.outer
-            moves_on = not address.flat.variables.isdisjoint(rows) if rows else self._stride(address) != 1
-            if is_walked and moves_on and address.flat.variables.isdisjoint(folded) and self.nest.lanes > 4:
-                furthest[address.buffer] = address
-        for buffer, address in list(furthest.items())[: tuning.PREFETCHED_ARRAYS]:
-            offset, count = self._pieces(address)[0].offset, abs(self._stride(address)) * self.nest.lanes
-            line = f"prefetch({self.array(buffer)}, {offset.text} + {tuning.PREFETCHED_AHEAD // buffer.dtype.itemsize}, {count})"
-            if buffer not in self.nest.written:
-                self.levels[self.depth[self.lane]].append(line)  # type: ignore[index]
-            elif self._may_stream(address):
-                self.levels[self.depth[self.lane]] += [f"if not {self.streams(buffer)}:", f"    {line}"]
+    def offset(self, address: Address) -> Code:
+        """Where the first channel of an access starts."""
+        return self._pieces(address)[0].offset
 
-    def _may_stream(self, address: Address) -> bool:
+    def may_stream(self, address: Address) -> bool:
         """Whether a store could bypass the cache: it fills vectors of a result that the kernel does not read."""
-        is_result = address.buffer.strides is not None and not isinstance(address.buffer.node, nodes.Input)
+        is_result = not address.buffer.is_temporary and not isinstance(address.buffer.node, nodes.Input)
         is_wide = self.nest.lanes >= tuning.SHORT_AXIS // 2 and self.lane not in self.nest.loop.reducing
-        return is_result and is_wide and 0 < self._stride(address) <= tuning.CHANNELS
+        return is_result and is_wide and 0 < self.stride(address) <= tuning.CHANNELS
 
     def streams(self, buffer: Buffer) -> str:
         return self.signature.integer(
             "streams", is_streamed(buffer) and buffer not in self.nest.read, (buffer, "streams")
         )
 
-    def skew(self, access: Access) -> Code | None:
+    def skew(self, access: Access) -> str:
         """How many lanes early a row must start for its stores to be aligned, as streaming stores have to be."""
         address = self.nest.addresses[access]
-        if not self._may_stream(address) or self._stride(address) != 1:
-            return None
-        assert self.lane
+        if not self.may_stream(address) or self.stride(address) != 1:
+            return ""
         first = self._pieces(address, along=False)[0]
         array = self.array(address.buffer)
-        return call("misalignment", array, first.offset, first.pattern, self.streams(address.buffer))
+        return call("misalignment", array, first.offset, first.pattern, self.streams(address.buffer)).text
 
-    def _stride(self, address: Address) -> int:
+    def stride(self, address: Address) -> int:
         return next((coefficient for atom, coefficient in address.flat.terms if atom is self.lane), 0)
 
     def _follows_table(self, address: Address) -> bool:
@@ -153,7 +137,7 @@ class Statements(Expressions):
         return frozenset().union(*found)
 
     def _pieces(self, address: Address, along: bool = True) -> list[_Piece]:
-        buffer, stride = address.buffer, self._stride(address)
+        buffer, stride = address.buffer, self.stride(address)
         scalar, static, scattered = [], [], []
         for atom, coefficient in address.flat.terms:
             variables = self._variables(indices.of(atom))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import functools
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ import numpy as np
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
 from jitgraph.compiler.index import Atom, Index, Lookup, Operation, Variable
+from jitgraph.compiler.layout import Layout
 from jitgraph.compiler.loops import Access, Buffer, Term
 from jitgraph.compiler.signature import Signature, type_name
-from jitgraph.compiler.vectorise import Layout, Nest
+from jitgraph.compiler.vectorise import Nest
 from jitgraph.ops import OPS
 
 _LINE_BUDGET = 64
@@ -54,6 +56,17 @@ def literal(value: np.generic) -> str:
     return str(value) if value.dtype.type(float(str(value))) == value else repr(float(value))
 
 
+def _is_baked(term: Term, place: int) -> bool:
+    """Whether an operand is a number whose value LLVM makes use of. Its partner must give it a dtype."""
+    operand, partner = term.operands[place], term.operands[-1 - place]
+    if operand.op != "number" or partner.op == "number":
+        return False
+    if operand.dtype.kind == "f":
+        return term.op == "power" and place == 1 and bool(np.isfinite(operand.detail))
+    is_small = abs(int(operand.detail)) <= tuning.SHORT_AXIS
+    return (term.op in _BAKED_SECOND_OPERAND and place == 1) or (term.op == "multiply" and is_small)
+
+
 class Expressions(abc.ABC):
     """Writes a nest's terms into `self.levels`: one list of lines for each loop, and one for before them all."""
 
@@ -75,12 +88,23 @@ class Expressions(abc.ABC):
         self.bound: dict[Hashable, Code] = {}
         self.bases: dict[Hashable, list[tuple[int, Code]]] = {}
         self.checks = False
-        sizes = [nest.loop.size, *[abs(n) for address in nest.addresses.values() for n in address.flat.bounds]]
-        self.index_type = "i32" if max(sizes) < 2**30 else "i64"
         self._write_terms()
 
     @abc.abstractmethod
     def load(self, access: Access, is_widened: bool = False) -> Code: ...
+
+    @functools.cached_property
+    def index_type(self) -> str:
+        """The integer that holds every index of the nest, and every step on the way to one."""
+        found = [address.flat for address in self.nest.addresses.values()]
+        found += [term.detail[0] for term in self.nest.terms if term.op in ("index", "within")]
+        return "i32" if max(index.magnitude for index in found) < 2**30 and self.nest.loop.size < 2**30 else "i64"
+
+    @property
+    def in_lanes(self) -> list[str]:
+        """The lines of the loop over the lanes."""
+        assert self.lane
+        return self.levels[self.depth[self.lane]]
 
     @property
     def whole_tile(self) -> str:
@@ -99,7 +123,7 @@ class Expressions(abc.ABC):
 
     def bind(self, code: Code, stem: str = "v") -> Code:
         """Give a value a name, in the outermost loop that it can be computed in."""
-        if code.text.isidentifier() or code.text.isdigit():
+        if code.text.isidentifier() or not (code.is_compound or "(" in code.text or " " in code.text):
             return code
         if code.text not in self.bound:
             name = self.signature.fresh(stem)
@@ -135,20 +159,17 @@ class Expressions(abc.ABC):
 
     def stored(self, term: Term) -> Code:
         """A term as a store should get it. A store drops high bits itself, at no cost where it shuffles anyway."""
-        (wide,) = term.operands if term.op == "cast" and term.dtype.kind in "iu" else (term,)
-        is_truncated = wide.dtype.kind in "iu" and wide.dtype.itemsize > term.dtype.itemsize
-        shuffles = (
-            self.channels
-            and not self.nest.interleaved
-            and self.codes.get(term)
-            and not self.codes[term].text.isidentifier()
-        )
-        return self.value(wide if is_truncated and shuffles else term)
+        shuffles = self.channels and not self.nest.interleaved
+        if shuffles and term.op == "cast" and not self.codes[term].text.isidentifier():
+            (wide,) = term.operands
+            if {wide.dtype.kind, term.dtype.kind} <= {"i", "u"} and wide.dtype.itemsize > term.dtype.itemsize:
+                return self.value(wide)
+        return self.value(term)
 
     def _term(self, term: Term) -> Code:
         match term.op:
             case "index":
-                return call("i64", self.index(term.detail))
+                return call("i64", self.index(*term.detail))
             case "within":
                 index, length = term.detail
                 if index.variables and index.variables <= self.channels and not index.lookups:
@@ -174,18 +195,7 @@ class Expressions(abc.ABC):
         return infix(operands[0], symbol, operands[1]) if symbol else call(term.op, *operands)
 
     def _operands(self, term: Term) -> list[Code]:
-        """Numbers are written out where LLVM makes use of their value, and are otherwise parameters."""
-        codes = []
-        for place, operand in enumerate(term.operands):
-            is_factor = term.op == "multiply" and term.dtype.kind != "f"
-            if operand.op == "number" and term.operands[-1 - place].op != "number" and np.isfinite(operand.detail):
-                is_used = (
-                    place == 1 and term.op in _BAKED_SECOND_OPERAND and (term.op == "power" or term.dtype.kind != "f")
-                )
-                if is_used or (is_factor and abs(int(operand.detail)) <= tuning.SHORT_AXIS):
-                    codes.append(Code(literal(operand.detail)))
-                    continue
-            codes.append(self.value(operand))
+        codes = [Code(literal(x.detail)) if _is_baked(term, n) else self.value(x) for n, x in enumerate(term.operands)]
         deepest = max(map(self.level, codes))
         return [self.bind(code) if self.level(code) < deepest else code for code in codes]
 

@@ -18,7 +18,8 @@ from jitgraph.compiler.vectorise import Nest
 class Fold:
     """The lines of one reduction: before its loops, within them, and the value to store after them."""
 
-    def __init__(self, store: Store, nest: Nest, statements: Statements) -> None:
+    def __init__(self, store: Store, statements: Statements) -> None:
+        nest = statements.nest
         self.loop, self.statements, self.op = nest.loop, statements, store.fold
         self.is_along = nest.loop.lane in nest.loop.reducing
         self.overlaps = self.is_along and nest.lanes > 1

@@ -16,7 +16,7 @@ from collections.abc import Callable
 import numpy as np
 
 from jitgraph.compiler.internal import BlockCount, Machine, needs_numpy
-from jitgraph.compiler.ranges import Range, Ranges, interval, limits
+from jitgraph.compiler.ranges import Range, Ranges, limits
 from jitgraph.compiler.simplify import fold
 from jitgraph.ir import Node, build, nodes
 from jitgraph.ops.arithmetic import staging_type
@@ -40,7 +40,7 @@ def guarder(ranges: Ranges, has_fma: bool) -> Callable[[Node], Node]:
                     node = _extremum(node, ranges)
                 case nodes.Cast(operands=(x,)) if x.dtype.kind == "f" and node.dtype.kind in "iu":
                     node = _conversion(node, x, ranges)
-        ranges[node]
+        ranges[node] = ranges[node]  # found now, while its operands' are at hand
         return node
 
     return guard

@@ -34,9 +34,9 @@ def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], wr
     if is_tiled or any(term.op == "check" for found in terms.values() for term in found):
         return set()
     buffers = [b for g in groups if isinstance(g, Group) for _, stage in g.members() for b in stage.writes()]
-    stored = [buffer.node for buffer in buffers if buffer.strides is not None]
+    stored = [buffer.node for buffer in buffers if not buffer.is_temporary]
     loads = [(member, term.detail) for member, found in terms.items() for term in found if term.op == "load"]
-    loads = [(member, read) for member, read in loads if read.buffer.strides is not None]
+    loads = [(member, read) for member, read in loads if not read.buffer.is_temporary]
     if not set(stored).issuperset(roots) or any(isinstance(read.buffer.node, nodes.Result) for _, read in loads):
         return set()  # what kernels did not make may be a view of an input
     own = {store.access.buffer.node: number for number, store in enumerate(loop.stores)}

@@ -94,6 +94,12 @@ class Index(NamedTuple):
         return frozenset().union(*[atom.variables for atom, _ in self.terms])
 
     @property
+    def magnitude(self) -> int:
+        """A bound on every number that computing it can involve."""
+        inner = [part.magnitude for a, _ in self.terms if isinstance(a, Operation) for part in (a.left, a.right)]
+        return max([abs(self.offset) + sum([abs(c) * max(-a.low, a.high, 1) for a, c in self.terms]), *inner])
+
+    @property
     def is_linear(self) -> bool:
         return all(isinstance(atom, Variable) for atom, _ in self.terms)
 

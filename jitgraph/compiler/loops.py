@@ -26,6 +26,10 @@ class Buffer:
     """In elements. None for a buffer that only kernels see, which they lay out as suits them."""
 
     @property
+    def is_temporary(self) -> bool:
+        return self.strides is None
+
+    @property
     def dtype(self) -> np.dtype:
         return self.node.dtype
 
@@ -37,7 +41,7 @@ class Term:
 
         number      the value
         load        an `Access`; the operands are the terms that its position looks up
-        index       the `Index` itself, as a value
+        index       (index,): the index itself, as a value
         within      (index, length): whether `0 <= index < length`
         pick        (variable, k): the operand's value in channel k
         check       the first operand; the run fails unless the second is true
@@ -91,6 +95,8 @@ class Loop:
     reducing: list[Variable] = field(default_factory=list)
     """The variables that stores fold over. They may include the lane and the channels."""
     block: Block | None = None
+    position: Position = ()
+    """The element that it is at, of the array that it was made to walk."""
     stores: list[Store] = field(default_factory=list)
     cuts: dict[Variable, set[int]] = field(default_factory=dict)
     """Values of a variable at which some term changes from one piece of an array to another."""

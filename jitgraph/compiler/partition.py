@@ -34,7 +34,7 @@ def partition(steps: list[Stage | HandOver]) -> list[Stage | HandOver]:
 def _cut_rows(loops: list[Loop]) -> list[list[Loop]]:
     """Bands of rows become stages of their own, unless that would keep a temporary out of a ring."""
     first = loops[0]
-    if len(loops) == 1 and all(store.access.buffer.strides is not None for store in first.stores):
+    if len(loops) == 1 and all(not store.access.buffer.is_temporary for store in first.stores):
         for variable in first.outer:
             edges = sorted(cut for cut in first.cuts.get(variable, ()) if 0 < cut < variable.extent)
             widths = [stop - start for start, stop in itertools.pairwise([0, *edges, variable.extent])]
@@ -68,8 +68,8 @@ def _piece(loop: Loop, variable: Variable, start: int, stop: int) -> Loop:
         if term.op == "load":
             new[term] = Term("", term.dtype).load(*moved(term.detail))
         elif term.op == "index":
-            index = indices.substitute(term.detail, new)
-            new[term] = Term("index", term.dtype, looked_up((index,)), index)
+            index = indices.substitute(term.detail[0], new)
+            new[term] = Term("index", term.dtype, looked_up((index,)), (index,))
         elif term.op == "within":
             index, length = indices.substitute(term.detail[0], new), term.detail[1]
             is_settled = index.within(0, length) or index.outside(0, length)

@@ -1,8 +1,4 @@
-"""A kernel of several stages fetches its next rows while it computes, rather than waiting for them afterwards.
-
-Such a kernel touches memory in bursts, one stage reading and another writing, which defeats the CPU's own
-prefetcher. So each of its heavier loops asks for a share of the next row of every large array.
-"""
+"""Kernels ask for memory before they need it, wherever the CPU's own prefetcher would not."""
 
 from __future__ import annotations
 
@@ -10,11 +6,33 @@ from typing import NamedTuple
 
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
+from jitgraph.compiler.accesses import Statements, is_streamed
+from jitgraph.compiler.layout import Address
 from jitgraph.compiler.loops import Buffer, Loop
 from jitgraph.compiler.schedule import Group
-from jitgraph.compiler.vectorise import Nest, work
+from jitgraph.compiler.signature import Signature
+from jitgraph.compiler.vectorise import Nest
 
-RATE_BITS = 8
+_RATE_BITS = 8
+
+
+def ahead(statements: Statements) -> None:
+    """A kernel of one stage asks for what lies some way on. Only one long run of whole vectors needs no help."""
+    nest, furthest = statements.nest, dict[Buffer, Address]()
+    rows, folded = nest.loop.outer, set(nest.loop.reducing) - statements.in_tile
+    for address in sorted(nest.addresses.values(), key=lambda address: address.flat.offset):
+        stride, variables = statements.stride(address), address.flat.variables
+        is_walked = 0 < abs(stride) <= tuning.SHORT_AXIS and not address.flat.lookups and nest.lanes > 4
+        moves_on = not variables.isdisjoint(rows) if rows else stride != 1  # what every row reads is in the cache
+        if is_walked and moves_on and variables.isdisjoint(folded):
+            furthest[address.buffer] = address
+    for buffer, address in list(furthest.items())[: tuning.PREFETCHED_ARRAYS]:
+        place = f"{statements.offset(address).text} + {tuning.PREFETCHED_AHEAD // buffer.dtype.itemsize}"
+        line = f"prefetch({statements.array(buffer)}, {place}, {abs(statements.stride(address)) * nest.lanes})"
+        if buffer not in nest.written:
+            statements.in_lanes.append(line)
+        elif statements.may_stream(address):
+            statements.in_lanes.extend([f"if not {statements.streams(buffer)}:", f"    {line}"])
 
 
 class Stream(NamedTuple):
@@ -26,39 +44,46 @@ class Stream(NamedTuple):
     length: int
 
 
-class Share(NamedTuple):
-    """At lane `x`, a loop fetches `count` elements from `start + (x * rate >> RATE_BITS)` in the stream's row."""
+class NextRows:
+    """A kernel of several stages touches memory in bursts, one stage reading and another writing.
 
-    stream: int
-    start: int
-    rate: int
-    count: int  # type: ignore[assignment]
+    So each of its heavier loops asks for a share of the next row of every large array, while it computes.
+    """
 
+    def __init__(self, group: Group, nests: dict[Loop, Nest]) -> None:
+        self.group, furthest, weights = group, dict[Buffer, Stream](), {}
+        for stage, timing in reversed(group.stages.items()) if len(group.stages) > 1 else ():
+            nest = nests[stage.loops[0]]
+            if nest.loop.lane and len(nest.loop.outer) == group.depth:
+                # For each element of a row, so that the choice does not change with the size.
+                weights[nest] = nest.work // nest.loop.lane.extent // nest.loop.outer[-1].extent
+                for buffer, flat, _ in nest.addresses.values():
+                    stream = None if buffer.is_temporary else _stream(buffer, flat, nest.loop, timing.lead)
+                    if stream and (buffer not in furthest or stream.start > furthest[buffer].start):
+                        furthest[buffer] = stream
+        self.streams = list(furthest.values())[: tuning.PREFETCHED_ARRAYS]
+        self.hosts = [nest for nest, weight in weights.items() if 3 * weight >= max(weights.values())]
 
-def prefetches(group: Group, nests: dict[Loop, Nest]) -> tuple[list[Stream], dict[Nest, list[Share]]]:
-    main = {stage: nests[stage.loops[0]] for stage in reversed(group.stages)}
-    rows = {stage: nest for stage, nest in main.items() if nest.loop.lane and len(nest.loop.outer) == group.depth}
-    if len(main) < 2 or not rows:
-        return [], {}
-    furthest: dict[Buffer, Stream] = {}
-    for stage, nest in rows.items():
-        for buffer, flat, _ in nest.addresses.values():
-            stream = None if buffer.strides is None else _stream(buffer, flat, nest.loop, group.stages[stage].lead)
-            if stream and (buffer not in furthest or stream.start > furthest[buffer].start):
-                furthest[buffer] = stream
-    streams = list(furthest.values())[: tuning.PREFETCHED_ARRAYS]
-    # Work for each element of a row, so that the choice does not change with the size.
-    weights = {nest: work(nest) // nest.loop.lane.extent // nest.loop.outer[-1].extent for nest in rows.values()}  # type: ignore[union-attr]
-    hosts = [nest for nest, weight in weights.items() if 3 * weight >= max(weights.values())]
-    shares: dict[Nest, list[Share]] = {}
-    for place, nest in enumerate(hosts):
-        assert nest.loop.lane
-        for number, (_, _, _, length) in enumerate(streams):
+    def locate(self, signature: Signature) -> list[str]:
+        """The lines that find the rows to fetch at row `t`."""
+        lines, counters = [], [f"batch{place}" for place in range(self.group.depth - 1)] + ["t"]
+        for number, (buffer, start, pitches, _) in enumerate(self.streams):
+            # What is streamed out must not be fetched, so all its requests go to the first row.
+            moves = not (buffer in self.group.root.writes() and is_streamed(buffer))
+            terms = [f"{signature.integer('pitch', pitch * moves)} * {name}" for pitch, name in zip(pitches, counters)]
+            lines.append(f"ahead{number} = {' + '.join([*terms, signature.integer('start', start * moves)])}")
+        return lines
+
+    def ask(self, statements: Statements) -> None:
+        nest, signature, shares = statements.nest, statements.signature, len(self.hosts)
+        for number, (buffer, _, _, length) in enumerate(self.streams if nest in self.hosts else ()):
+            assert nest.loop.lane
             ratio = length / nest.loop.lane.extent
-            count = -(-min(max(round(ratio), 1), tuning.CHANNELS) * nest.lanes // len(hosts))
-            share = Share(number, length * place // len(hosts), int(ratio / len(hosts) * 2**RATE_BITS), count)
-            shares.setdefault(nest, []).append(share)
-    return streams, shares
+            start = signature.integer("start", length * self.hosts.index(nest) // shares)
+            rate = signature.integer("rate", int(ratio / shares * 2**_RATE_BITS))
+            place = f"ahead{number} + {start} + ({statements.names[nest.loop.lane]} * {rate} >> {_RATE_BITS})"
+            count = -(-min(max(round(ratio), 1), tuning.CHANNELS) * nest.lanes // shares)
+            statements.in_lanes.append(f"prefetch({statements.array(buffer)}, {place}, {count})")
 
 
 def _stream(buffer: Buffer, flat: indices.Index, loop: Loop, lead: int) -> Stream | None:

@@ -67,6 +67,6 @@ def _table_entries(term: Term, known: dict[Any, Any]) -> np.ndarray | None:
     if term.op != "load" or term.operands or not isinstance(term.detail.buffer.node, nodes.Constant):
         return None
     buffer, position = term.detail
-    if buffer.strides is None or not indices.variables_of(position) <= known.keys():
+    if buffer.is_temporary or not indices.variables_of(position) <= known.keys():
         return None
     return buffer.node.array[tuple([indices.evaluate(index, known) for index in position])].astype(np.int64)

@@ -20,7 +20,7 @@ from jitgraph.ir import Node, build, nodes
 
 def splitter(traffic: Traffic) -> Callable[[Node], Node]:
     def split(node: Node) -> Node:
-        traffic[node]
+        traffic.learn([node])
         if not isinstance(node, nodes.Reduce) or needs_numpy(node):
             return node
         x = node.operands[0]

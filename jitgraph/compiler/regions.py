@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
-from jitgraph.compiler.index import Index, Position, Variable
+from jitgraph.compiler.index import Index, Operation, Position, Variable
 from jitgraph.compiler.loops import Loop
 from jitgraph.ir import Shape
 
@@ -29,6 +29,11 @@ class Span(NamedTuple):
             return indices.ZERO
         terms = index.terms if self.step == 1 else tuple([(atom, c // self.step) for atom, c in index.terms])
         return Index(terms, (index.offset - self.start) // self.step)
+
+
+def spread(at: Position, spans: Sequence[Span]) -> Position:
+    """Where an element of a region is in the whole array."""
+    return tuple([index.scaled(span.step, span.start) for index, span in zip(at, spans)])
 
 
 def whole(shape: Shape) -> list[Span]:
@@ -133,8 +138,14 @@ def reduction_roles(shape: Shape, pace: Shape, order: Sequence[int], lane: int, 
     )
 
 
-def make_loop(shape: Shape, roles: Roles, reduced: Sequence[int] = ()) -> tuple[Loop, Position]:
-    """A nest over `shape`, and the position that it visits."""
+def product_roles(shape: Shape, lane: int, shared: int) -> Roles:
+    """The loops of a product that takes several rows at once."""
+    outer = tuple([axis for axis, length in enumerate(shape) if length > 1 and axis != lane])
+    return Roles(outer, lane, (), (shared, tuning.PRODUCT_ROWS))
+
+
+def make_loop(shape: Shape, roles: Roles, reduced: Sequence[int] = ()) -> Loop:
+    """A nest over `shape`."""
     order = [*roles.outer, *([] if roles.lane is None else [roles.lane]), *roles.channels]
     variable = {axis: Variable(shape[axis]) for axis in order}
     loop = Loop(
@@ -148,11 +159,10 @@ def make_loop(shape: Shape, roles: Roles, reduced: Sequence[int] = ()) -> tuple[
         axis, count = roles.tile
         loop.outer[loop.outer.index(variable[axis])] = tile = Variable(-(-shape[axis] // count))
         loop.channels.insert(0, Variable(count))
-        start = indices.of(tile).scaled(count)  # the last tile overlaps the one before it
+        last = shape[axis] - count  # the last tile overlaps the one before it
         start = indices.of(
-            indices.Operation(
-                "min", start, indices.constant(shape[axis] - count), 0, shape[axis] - count, tile.variables
-            )
+            Operation("min", indices.of(tile).scaled(count), indices.constant(last), 0, last, tile.variables)
         )
         position[axis] = indices.combine([(start, 1), (indices.of(loop.channels[0]), 1)])
-    return loop, tuple(position)
+    loop.position = tuple(position)
+    return loop

@@ -32,7 +32,6 @@ class Requester:
         self.margins: dict[Node, dict[tuple, Margin]] = collections.defaultdict(dict)
         self.buffers: dict[Node, Buffer] = {}
         self.weight: collections.Counter[Loop] = collections.Counter()  # the terms of each loop so far
-        self.visited: dict[Loop, Position] = {}
         self.copies: set[Loop] = set()  # loops that only move data, and are better cut at a boundary
         self.assembled = _assembled(order)
 
@@ -76,7 +75,7 @@ class Requester:
             term = requests[loop, at] = Term("", node.dtype)
             self.weight[loop] += 1
             if isinstance(node, nodes.Iota):
-                term.define("index", looked_up(at), at[0])
+                term.define("index", looked_up(at), at)
             elif not node.operands:
                 term.load(self.whole_buffer(node), at)
         return term

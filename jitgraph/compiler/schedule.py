@@ -24,6 +24,8 @@ from jitgraph.compiler import reach, tuning
 from jitgraph.compiler.index import Position, Variable
 from jitgraph.compiler.loops import Buffer, HandOver, Stage
 
+_MOST_ROWS = 1 << 28
+
 
 class Timing(NamedTuple):
     """For rows `first` to `last` of the group, a stage computes its rows `first + lag` to `last + lead`."""
@@ -59,7 +61,7 @@ class Group:
     """How many outer variables the stages share. The last of them is the row."""
     rings: dict[Buffer, Ring] = field(default_factory=dict)
     feeds: dict[Stage, Feed] = field(default_factory=dict)
-    clock: Variable = field(default_factory=lambda: Variable(1 << 62))
+    clock: Variable = field(default_factory=lambda: Variable(_MOST_ROWS))
     """Counts rows from the earliest that a strip can start at. It numbers the slots of cyclic rings."""
 
     @property
@@ -180,7 +182,7 @@ class _Scheduler:
                 oldest[buffer].append(lead + found[0])
         timing, rings = Timing(max(ahead), min(first), is_cyclic), {}
         for buffer, (axes, reads) in rows_read.items():
-            if buffer.strides is None and len(reads) == len(self.reads[buffer]):
+            if buffer.is_temporary and len(reads) == len(self.reads[buffer]):
                 rings[buffer] = Ring(axes, timing.lead - min(oldest[buffer], default=timing.lead) + 1, is_cyclic)
             elif not is_kernel or timing != Timing() or extent != group.root.outer[group.depth - 1].extent:
                 return False  # a buffer that outlives the kernel needs each row computed exactly once
@@ -193,7 +195,7 @@ class _Scheduler:
     def _feed(self, group: Group, stage: Stage, readers: set[Stage], room: int) -> Group | None:
         """Start a group that feeds one stage, if the rows which that reads are known and move steadily on."""
         rows_read, reader = self._rows_read(group, stage), next(iter(readers))
-        if not rows_read or len(readers) > 1 or reader in group.feeds or any(b.strides is not None for b in rows_read):
+        if not rows_read or len(readers) > 1 or reader in group.feeds or any(not b.is_temporary for b in rows_read):
             return None
         every = [index for _, reads in rows_read.values() for _, index in reads]
         rows = reach.listed(every, reader.outer[group.depth - 1])

@@ -11,6 +11,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from jitgraph.compiler import tuning
+from jitgraph.compiler.index import Variable
 from jitgraph.compiler.loops import Buffer
 
 
@@ -50,6 +52,10 @@ class Signature:
             self._names[use] = self.fresh(stem)
             self.numbers.append((self._names[use], "int", np.int64(value)))
         return self._names[use]
+
+    def extent(self, variable: Variable) -> str:
+        is_baked = variable.extent <= tuning.CHANNELS
+        return str(variable.extent) if is_baked else self.integer("extent", variable.extent, variable)
 
     def number(self, value: np.generic) -> str:
         self.numbers.append((self.fresh("number"), type_name(value.dtype), value))

@@ -5,6 +5,7 @@ They steer speed alone: any loop order gives the same values.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import inf, prod
 from typing import NamedTuple
 
@@ -26,11 +27,16 @@ class Estimate(NamedTuple):
 
 
 class Traffic(dict[Node, Estimate]):
-    """Estimates on demand. Ask in topological order, so that the recursion stays shallow."""
+    """Estimates on demand. `learn` nodes in topological order, so that the recursion stays shallow."""
 
     def __missing__(self, node: Node) -> Estimate:
         estimate = self[node] = self._estimate(node)
         return estimate
+
+    def learn(self, order: Iterable[Node]) -> None:
+        for node in order:
+            if node not in self:
+                self.__missing__(node)
 
     def _estimate(self, node: Node) -> Estimate:
         if isinstance(node, nodes.Full):

@@ -43,6 +43,10 @@ BLOCK_ACROSS = 32
 COUNTED_TOGETHER = 1 << 15
 """The elements that share one partial histogram."""
 
+TRIVIAL_COST = 2
+"""What costs no more than this, such as a load and a conversion, is never worth storing."""
+GATHERED_SPARSELY = 8
+"""An array with this many elements for each one that is gathered is computed only where it is read."""
 RECOMPUTED_IN_STENCIL = 3
 """The extra work for each element that is cheaper than keeping it in a ring."""
 RECOMPUTED_ELSEWHERE = 8
@@ -59,6 +63,8 @@ TERMS_A_LOOP = 12
 RING_BYTES = 640 * 1024
 """The rings of one kernel should stay in a core's L2 cache."""
 RING_ROWS = 64
+LONG_ROW = 1 << 14
+"""Threads share a longer row than this, rather than taking whole rows."""
 PREFETCHED_ARRAYS = 4
 PREFETCHED_AHEAD = 4096
 """In bytes."""

@@ -8,38 +8,21 @@ memory, or planar, with a vector each. The loop takes whichever needs fewer shuf
 
 from __future__ import annotations
 
+import functools
 import itertools
 from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
 
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
 from jitgraph.compiler.index import Index, Lookup, Operation, Variable
-from jitgraph.compiler.loops import Access, Buffer, Loop, Stage, Term
-from jitgraph.compiler.reach import roll_of
-from jitgraph.compiler.schedule import Group, Ring
-from jitgraph.ir import Shape
+from jitgraph.compiler.layout import Address, Layout, address_of, lay_out, layout_of
+from jitgraph.compiler.loops import Access, Buffer, Loop, Term
+from jitgraph.compiler.schedule import Group
 from jitgraph.ops import OPS
 
-_CACHE_LINE = 64
+_FREE, _GATHER_WORK = ("number", "same"), 32
 _SHORT_LANES = (32, 16, 8, 4, 1)
-
-
-class Layout(NamedTuple):
-    strides: Shape
-    size: int
-    ring: Ring | None = None
-    start: int = 0
-    """Where the first element is. A row with margins starts so that its middle is aligned."""
-
-
-class Address(NamedTuple):
-    buffer: Buffer
-    flat: Index
-    """In elements from the start of the buffer."""
-    row: tuple[int, ...]
-    """The offsets along the outer axes. Addresses that agree in these are near each other at any size."""
 
 
 @dataclass(eq=False)
@@ -55,7 +38,18 @@ class Nest:
     lanes: int = 1
     interleaved: bool = False
 
-    @property
+    @functools.cached_property
+    def work(self) -> int:
+        """An estimate of its time, in instructions weighted by the bytes that they handle."""
+        cost = sum([(OPS[t.op].cost if t.op in OPS else t.op not in _FREE) * t.dtype.itemsize for t in self.terms])
+        for address in self.addresses.values():
+            is_scattered = any(
+                isinstance(atom, Lookup) and self.loop.lane in atom.variables for atom, _ in address.flat.terms
+            )
+            cost += 2 * address.buffer.dtype.itemsize + _GATHER_WORK * is_scattered
+        return self.loop.size * cost * (1 if self.lanes > 4 else 8)
+
+    @functools.cached_property
     def channel_values(self) -> list[dict[Variable, int]]:
         channels = self.loop.channels
         return [dict(zip(channels, values)) for values in itertools.product(*[range(c.extent) for c in channels])]
@@ -72,12 +66,12 @@ def vectorise(kernel: Group, layouts: dict[Buffer, Layout], target: tuning.Targe
         interleaved = _prefers_interleaved(loop, terms, layouts)
         for store in loop.stores:
             buffer = store.access.buffer
-            if buffer not in layouts and buffer.strides is None:
-                layouts[buffer] = _layout(loop, store.access, group.rings.get(buffer), interleaved)
+            if buffer not in layouts and buffer.is_temporary:
+                layouts[buffer] = lay_out(loop, store.access, group.rings.get(buffer), interleaved)
         loads = [term.detail for term in terms if term.op == "load"]
         read.update([access.buffer for access in loads], [s.access.buffer for s in loop.stores if s.fold == "count"])
         accesses = loads + [store.access for store in loop.stores]
-        addresses = {access: _address(group, stage, loop, access, layouts) for access in accesses}
+        addresses = {access: address_of(group, stage, loop, access, layouts) for access in accesses}
         nest = nests[loop] = Nest(loop, terms, addresses, read, written)
         _collapse(nest, group.depth if len(loops) > 1 else 0)
         nest.interleaved = interleaved and bool(nest.loop.channels)
@@ -93,59 +87,6 @@ def vectorise(kernel: Group, layouts: dict[Buffer, Layout], target: tuning.Targe
     return nests
 
 
-def layout_of(buffer: Buffer, layouts: dict[Buffer, Layout]) -> Layout:
-    if buffer.strides is None:
-        return layouts[buffer]
-    return Layout(
-        buffer.strides, 1 + sum([(n - 1) * max(stride, 0) for n, stride in zip(buffer.shape, buffer.strides)])
-    )
-
-
-def _layout(loop: Loop, write: Access, ring: Ring | None, interleaved: bool) -> Layout:
-    """A temporary lies in the order in which it is written."""
-    buffer, position = write
-    lane = [loop.lane] if loop.lane else []
-    order = loop.outer + (lane + loop.channels if interleaved else loop.channels + lane)
-    if loop.block and loop.lane in loop.reducing:
-        order = [v for v in order if v is not loop.block.run] + [loop.block.run]
-
-    def depth(axis: int) -> int:
-        return min([order.index(variable) for variable in position[axis].variables], default=-1)
-
-    strides, size = [0] * len(position), 1
-    for axis in sorted(range(len(position)), key=depth, reverse=True):
-        if not (ring and axis in ring.axes):
-            strides[axis], size = size, size * buffer.shape[axis]
-    if not ring:
-        return Layout(tuple(strides), size)
-    per_line = _CACHE_LINE // buffer.dtype.itemsize
-    start = -sum([index.offset * stride for index, stride in zip(position, strides)]) % per_line
-    # An odd number of cache lines, so that the rows of a ring do not compete for one cache set.
-    strides[ring.axes[-1]] = pitch = ((start + size) // per_line + 1 | 1) * per_line
-    return Layout(tuple(strides), pitch * ring.height, ring, start)
-
-
-def _address(group: Group, stage: Stage, loop: Loop, access: Access, layouts: dict[Buffer, Layout]) -> Address:
-    buffer, position = access
-    strides, _, ring, start = layout_of(buffer, layouts)
-    parts = list(position)
-    if ring:
-        slot = parts[ring.axes[-1]]
-        if ring.is_cyclic:
-            slot = indices.of(group.clock).shifted(
-                group.stages[stage].lead + roll_of(slot, loop.outer[group.depth - 1])
-            )
-        masked = Operation("&", slot, indices.constant(ring.height - 1), 0, ring.height - 1, slot.variables)
-        parts[ring.axes[-1]] = indices.of(masked) if ring.is_fed else indices.remainder(slot, ring.height)
-    row = tuple(
-        [
-            index.offset if abs(stride) > tuning.SHORT_AXIS and loop.lane not in index.variables else 0
-            for index, stride in zip(parts, strides)
-        ]
-    )
-    return Address(buffer, indices.combine(zip(parts, strides), start), row)
-
-
 def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, Layout]) -> bool:
     if not loop.channels or not loop.lane:
         return True
@@ -159,7 +100,7 @@ def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, La
         nonlocal score
         used = indices.variables_of(access.position)
         kinds = {kind for kind, holds in (("lane", loop.lane in used), ("channel", channels & used)) if holds}
-        if len(kinds) == 2 and (access.buffer.strides is not None or access.buffer in layouts):
+        if len(kinds) == 2 and (not access.buffer.is_temporary or access.buffer in layouts):
             strides = layout_of(access.buffer, layouts).strides
             step = max(abs(s) for index, s in zip(access.position, strides) if channels & index.variables)
             score += access.buffer.dtype.itemsize * (1 if step <= count else -1)
@@ -188,7 +129,7 @@ def _collapse(nest: Nest, shared: int) -> None:
         pinned.update(*[atom.variables for atom, _ in address.flat.terms if isinstance(atom, Operation)])
     for term in nest.terms:
         if term.op in ("index", "within"):
-            pinned |= (term.detail if term.op == "index" else term.detail[0]).variables
+            pinned |= term.detail[0].variables
         elif term.op == "pick":
             pinned.add(term.detail[0])
     coefficients = {access: dict(address.flat.terms) for access, address in nest.addresses.items()}
@@ -219,7 +160,7 @@ def _collapse(nest: Nest, shared: int) -> None:
     for place in range(len(folded) - 1, 0, -1):
         if both := merged(folded[place - 1], folded[place]):
             folded[place - 1 : place + 1] = [both]
-    nest.loop = Loop(outer, lane, channels, reducing, loop.block, loop.stores)
+    nest.loop = Loop(outer, lane, channels, reducing, loop.block, stores=loop.stores)
     for access, address in nest.addresses.items():
         nest.addresses[access] = address._replace(flat=Index(tuple(coefficients[access].items()), address.flat.offset))
 
@@ -249,13 +190,3 @@ def _widest(nest: Nest, target: tuning.Target) -> int:
     elif channels > 1:
         registers = 1
     return min(64, max(registers * target.vector_bytes // itemsize, 4))
-
-
-def work(nest: Nest) -> int:
-    """An estimate of a nest's time, in instructions weighted by the bytes that they handle."""
-    costs = [(OPS[t.op].cost if t.op in OPS else t.op not in ("number", "same")) * t.dtype.itemsize for t in nest.terms]
-    traffic = sum([address.buffer.dtype.itemsize for address in nest.addresses.values()])
-    is_scattered = any(
-        isinstance(atom, Lookup) for address in nest.addresses.values() for atom, _ in address.flat.terms
-    )
-    return nest.loop.size * (sum(costs) + 2 * traffic + 32 * is_scattered) * (1 if nest.lanes > 4 else 8)

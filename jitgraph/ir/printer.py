@@ -7,6 +7,7 @@ return %1
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
 from jitgraph.ir import nodes
@@ -39,7 +40,7 @@ def show(outputs: Sequence[Node]) -> str:
     for node in name:
         if isinstance(node, nodes.Full):
             continue
-        fields = zip(node.__match_args__[3:], node.attributes)
+        fields = zip([field.name for field in dataclasses.fields(node)][3:], node.attributes)
         details = [f"{field}={value!r}" for field, value in fields if field not in ("op", "data", "function")]
         words = [label(node), *[name[operand] for operand in node.operands], *details]
         lines.append(f"{name[node]} = {' '.join(words)} : {type_of(node)}")

@@ -16,7 +16,7 @@ import numpy as np
 
 from jitgraph.compiler import HandOver, Kernel, Plan, Write
 from jitgraph.compiler.loops import Buffer
-from jitgraph.compiler.lower import held_by
+from jitgraph.compiler.stages import held_by
 from jitgraph.interpreter import RunFailed, evaluate, region
 from jitgraph.ir import Node, Shape, nodes
 from jitgraph.runtime import buffers
@@ -74,7 +74,7 @@ def owned(value: np.ndarray, *others: np.ndarray) -> np.ndarray:
 def _by_numpy(node: Node, *operands: Any) -> Any:
     with np.errstate(all="ignore"):
         if isinstance(node, nodes.Matmul) and buffers.is_large(node.shape, node.dtype) and not node.dtype.hasobject:
-            return np.matmul(*operands, out=buffers.allocate_large(node.shape, node.dtype))
+            return np.matmul(operands[0], operands[1], out=buffers.allocate_large(node.shape, node.dtype))
         return evaluate(node, *operands)
 
 
@@ -131,7 +131,7 @@ class _Assembler:
         node = buffer.node
         if buffer in self.names:
             return self.names[buffer]
-        if buffer.strides is None:
+        if buffer.is_temporary:
             return self._allocate(buffer, (self.plan.layouts[buffer].size,), node.dtype)
         if not node.operands:
             return self.value(node, node.shape)

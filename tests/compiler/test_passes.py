@@ -212,5 +212,7 @@ def test_a_number_that_keeps_changing_stops_recompiling(function, values):
 def test_more_than_two_billion_elements():
     ramp = np.arange(50_000, dtype=np.int32)
     grid = np.broadcast_to(np.uint8(1), (2**31 + 9,))
+    tail = jitgraph.function(lambda x: np.broadcast_to(x, (2**20, 50_000)).ravel()[-40:] + 1, strict=True)(ramp)
+    assert np.array_equal(tail, ramp[-40:] + 1)
     assert jitgraph.function(lambda x: x.sum(), strict=True)(grid) == 2**31 + 9
     assert jitgraph.function(lambda x: (x[:, None] + x).argmax(), strict=True)(ramp) == 50_000**2 - 1

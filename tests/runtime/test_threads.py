@@ -73,13 +73,15 @@ def test_fork_after_use_and_during_a_compilation(run_python, tmp_path):
         x = np.arange(10**6, dtype=float)
         first = jitgraph.function(lambda x: np.sqrt(x) + 1, strict=True)
         first(x)
-        busy = threading.Thread(target=jitgraph.function(lambda x: np.tan(x) ** x + np.arcsinh(x), strict=True), args=[x])
+        slow = jitgraph.function(lambda x: np.tan(x) ** x + np.arcsinh(x), strict=True)
+        busy = threading.Thread(target=slow, args=[x])
         busy.start()
         statuses = []
         for _ in range(3):
             time.sleep(0.03)
             if not os.fork():
-                right = np.array_equal(first(x), np.sqrt(x) + 1) and jitgraph.function(lambda x: x - 2, strict=True)(x)[5] == 3
+                fresh = jitgraph.function(lambda x: x - 2, strict=True)
+                right = np.array_equal(first(x), np.sqrt(x) + 1) and fresh(x)[5] == 3
                 os._exit(0 if right and threading.active_count() == 2 else 1)
             statuses.append(os.wait()[1])
         busy.join()
