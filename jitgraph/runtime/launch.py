@@ -23,7 +23,7 @@ def launch_of(kernel: Kernel, is_interruptible: bool) -> Callable[..., bool]:
     """A function that takes the kernel's arrays, runs it, and says whether a check failed."""
     address, work, units = address_of(kernel.source), max(kernel.work, 1), kernel.units
     strip = max(_WORTH_A_STRIP * units // work, _STRIP_PER_WARM_UP * kernel.warm_up, 1)
-    seats = 0 if work < _WORTH_THE_GIL else max(min(work // _WORTH_A_THREAD, units), 1)
+    seats = 0 if work < _WORTH_THE_GIL else max(work // _WORTH_A_THREAD, 1)
     # Python handles an interrupt only between launches, so a long kernel gets several.
     span = max(_BETWEEN_INTERRUPTS * units // work, 4 * strip) if is_interruptible else units
     part = functools.partial(pool.launcher, address, strip, seats, kernel.scratch_bytes, kernel.numbers)

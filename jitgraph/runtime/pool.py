@@ -34,27 +34,15 @@ _C_API = (
 )
 # The words of a launch's description, of the pool, and of each thread's record in the pool.
 _LAUNCH = ("POOL", "KERNEL", "FIRST", "LAST", "LEAST_STRIP", "MOST_SEATS", "SCRATCH_BYTES", "NUMBERS")
-_POOL = (
-    "OWNED",
-    "OPEN_SEATS",
-    "FINISHED",
-    "FAILED",
-    "JOB",
-    "ARRAYS",
-    "SCRATCH",
-    "SEATS",
-    "LIMIT",
-    "WORK",
-    "NAP",
-    *_C_API,
-)
+_POOL = ("OWNED", "OPEN_SEATS", "FINISHED", "FAILED", "DEMAND", "JOB", "ARRAYS", "SCRATCH", "SEATS")
+_SERVICES = ("LIMIT", "WORK", "NAP", *_C_API)
 _RECORD = ("NEXT", "ASLEEP", "LOCK")
-_SLOT = {name: slot for names in (_LAUNCH, _POOL, _RECORD) for slot, name in enumerate(names)}
+_SLOT = {name: slot for names in (_LAUNCH, _POOL + _SERVICES, _RECORD) for slot, name in enumerate(names)}
 _RECORDS_START, _RECORD_BYTES = 256, 128  # far enough apart to keep the threads off each other's cache lines
 
 _CONSTANTS = "".join(f"{name} = {slot}\n" for name, slot in _SLOT.items()) + (
     f"RECORDS, RECORD, DATA = {_RECORDS_START}, {_RECORD_BYTES}, {machine.ARRAY_DATA_OFFSET // 8}\n"
-    "SPINS, STRIPS_A_SHARE, NAP_MICROSECONDS = 4000, 16, 50\n"
+    "SPINS, STRIPS_A_SHARE, NAP_MICROSECONDS, WORTH_WAKING = 4000, 16, 50, 24\n"
 )
 
 _WORK = """
@@ -97,7 +85,7 @@ _LAUNCHER = """
 def launch(description: int, arrays: int, count: int):
     job = read(description, DATA)
     pool, wanted, size = read(job, POOL), read(job, MOST_SEATS), read(job, SCRATCH_BYTES)
-    seats = min(wanted, read(read(pool, LIMIT), 0))
+    seats = min(min(wanted, read(read(pool, LIMIT), 0)), read(job, LAST) - read(job, FIRST))
     memory = call(read(pool, PyMem_RawMalloc), max(seats, 1) * size + 64) if size else 1
     if not memory:
         return call(read(pool, PyErr_NoMemory))
@@ -113,10 +101,13 @@ def launch(description: int, arrays: int, count: int):
         for seat in range(seats):
             write(pool + RECORDS + RECORD * seat, NEXT, 0)
         exchange(pool, OPEN_SEATS, seats - 1)
-        for seat in range(1, seats):
-            record = pool + RECORDS + RECORD * seat
-            if read(record, ASLEEP) and exchange(record, ASLEEP, 0):
-                call(read(pool, PyThread_release_lock), read(record, LOCK))
+        # Waking a thread takes as long as a small launch, so it waits until several have asked.
+        if fetch_add(pool, DEMAND, wanted) + wanted >= WORTH_WAKING:
+            write(pool, DEMAND, 0)
+            for seat in range(1, seats):
+                record = pool + RECORDS + RECORD * seat
+                if read(record, ASLEEP) and exchange(record, ASLEEP, 0):
+                    call(read(pool, PyThread_release_lock), read(record, LOCK))
         call(read(pool, WORK), pool, 0)
         taken, idle = seats - 1 - exchange(pool, OPEN_SEATS, 0), 0
         while read(pool, FINISHED) < taken:
