@@ -31,8 +31,7 @@ def crop(img: np.ndarray, top: int, left: int, height: int, width: int) -> np.nd
             f"a {height}x{width} box at row {top}, column {left} does not lie within a {full_height}x{full_width} "
             "image; choose a smaller box, or pad the image first"
         )
-    rows, columns = image_axes(img)
-    return img[along(rows, slice(top, top + height))][along(columns, slice(left, left + width))].copy()
+    return img[along(image_axes(img)[0], slice(top, top + height), slice(left, left + width))].copy()
 
 
 @transform

@@ -62,9 +62,9 @@ def channel_count(img: np.ndarray) -> int:
     return 1 if image_axes(img)[1] == img.ndim - 1 else img.shape[-1]
 
 
-def along(axis: int, index: Any) -> tuple[Any, ...]:
-    """The NumPy index that applies `index` to one axis."""
-    return (slice(None),) * axis + (index,)
+def along(axis: int, *indices: Any) -> tuple[Any, ...]:
+    """The NumPy index that applies `indices` to `axis` and those after it."""
+    return (slice(None),) * axis + indices
 
 
 def padded(img: np.ndarray, axis: int, before: int, after: int, mode: Any, **fill: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from jitgraph.image.geometry import pad
 from jitgraph.image.pixels import (
     Color,
     Pair,
+    along,
     as_float,
     choose,
     fill_levels,
@@ -68,7 +70,7 @@ def _matrix(matrix: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
     return values
 
 
-def _linear(coefficients: Iterable[np.floating], img: np.ndarray, size: Pair | None) -> np.ndarray:
+def _linear(coefficients: Iterable[Any], img: np.ndarray, size: Pair | None) -> np.ndarray:
     """`a * x + b * y + c` at each pixel of the output."""
     height, width = image_size(img) if size is None else size_pair(size, "size")
     dtype = np.float64 if img.dtype.itemsize == 8 else np.float32
@@ -79,10 +81,10 @@ def _linear(coefficients: Iterable[np.floating], img: np.ndarray, size: Pair | N
 def _sample(img: np.ndarray, x: np.ndarray, y: np.ndarray, method: str, fill: Color) -> np.ndarray:
     """The image at these coordinates, with `fill` all round it."""
     choose("method", method, ("nearest", "bilinear"))
-    (height, width), batch = image_size(img), (slice(None),) * image_axes(img)[0]
+    (height, width), (rows, _) = image_size(img), image_axes(img)
     if method == "nearest":
         row, column = _within(np.rint(y) + 1, height + 1), _within(np.rint(x) + 1, width + 1)
-        return pad(img, 1, fill=fill)[(*batch, row.astype(np.int32), column.astype(np.int32))]
+        return pad(img, 1, fill=fill)[along(rows, row.astype(np.int32), column.astype(np.int32))]
 
     def times(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return weighted(values, weight if img.ndim == 2 else weight[..., None], is_finite=img.dtype.kind != "f")
@@ -92,7 +94,7 @@ def _sample(img: np.ndarray, x: np.ndarray, y: np.ndarray, method: str, fill: Co
 
     pixels, columns = as_float(img), _neighbors(x, width)
     lines = [
-        (total([times(pixels[(*batch, row, column)], weight) for column, weight in columns]), share)
+        (total([times(pixels[along(rows, row, column)], weight) for column, weight in columns]), share)
         for row, share in _neighbors(y, height)
     ]
     values = total([times(line, share) for line, share in lines])
