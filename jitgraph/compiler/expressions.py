@@ -88,6 +88,7 @@ class Expressions(abc.ABC):
         self.bound: dict[Hashable, Code] = {}
         self.bases: dict[Hashable, list[tuple[int, Code]]] = {}
         self.checks = False
+        self._levels: dict[frozenset[Variable], int] = {}
         self._write_terms()
 
     @abc.abstractmethod
@@ -119,7 +120,9 @@ class Expressions(abc.ABC):
         return f"{self.names[self.lane]}_step - {self.names[self.lane]}"
 
     def level(self, code: Code) -> int:
-        return max([self.depth.get(variable, 0) for variable in code.variables], default=0)
+        if code.variables not in self._levels:
+            self._levels[code.variables] = max([self.depth.get(variable, 0) for variable in code.variables], default=0)
+        return self._levels[code.variables]
 
     def bind(self, code: Code, stem: str = "v") -> Code:
         """Give a value a name, in the outermost loop that it can be computed in."""

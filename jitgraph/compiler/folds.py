@@ -52,7 +52,8 @@ class Fold:
         return call("spread", value, self.statements.whole_tile) if self.op == "count" else value
 
     def _accumulate(self, op: str, value: Code) -> None:
-        self.step.append(f"{self.parts[-1]} = {op}({self.parts[-1]}, {value.text})")
+        # The value comes first, so that the test for NaN in a minimum or maximum does not wait for the accumulator.
+        self.step.append(f"{self.parts[-1]} = {op}({value.text}, {self.parts[-1]})")
         self.result = call("fold", op, self.parts[0]) if self.is_along else Code(self.parts[0])
         if any(channel in self.loop.reducing for channel in self.loop.channels):
             self.result = call("fold_channels", op, self.result)

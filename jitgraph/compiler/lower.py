@@ -12,7 +12,7 @@ from math import prod
 
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import regions, tuning
-from jitgraph.compiler.index import Position
+from jitgraph.compiler.index import Position, variables_of
 from jitgraph.compiler.internal import BlockCount, Machine, needs_numpy
 from jitgraph.compiler.loops import HandOver, Loop, Stage, Term
 from jitgraph.compiler.ranges import Ranges
@@ -100,7 +100,7 @@ def _waste(stager: Stager, node: Node, requests: Requests) -> str:
 
 def _evaluations(loop: Loop, at: Position) -> int:
     """How often a loop computes an element, given that what is invariant moves out of the inner loops."""
-    used, nesting = indices.variables_of(at), loop.nesting
+    used, nesting = variables_of(at), loop.nesting
     while nesting and nesting[-1] not in used:
         nesting.pop()
     counted = [v for v in nesting if not (loop.block and v is loop.block.run)] + [v for v in loop.channels if v in used]
@@ -111,8 +111,9 @@ def _evaluations(loop: Loop, at: Position) -> int:
 def _picks(requests: Requests) -> set[Term]:
     """Where a loop wants both all the channels and one of them, take the one from the all."""
     picked = set()
+    mixed = {loop for loop, at in requests if len(loop.channels) == 1 and loop.channels[0] not in variables_of(at)}
     for (loop, at), term in requests.items():
-        if len(loop.channels) == 1 and loop.channels[0] in indices.variables_of(at) and all(i.is_linear for i in at):
+        if loop in mixed and loop.channels[0] in variables_of(at) and all(index.is_linear for index in at):
             (channel,) = loop.channels
             for k in range(channel.extent):
                 place = tuple([indices.substitute(index, {channel: indices.constant(k)}) for index in at])

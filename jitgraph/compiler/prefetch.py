@@ -14,16 +14,18 @@ from jitgraph.compiler.signature import Signature
 from jitgraph.compiler.vectorise import Nest
 
 _RATE_BITS = 8
+_HEAVY = 7  # work for each byte moved, beyond which the CPU cannot look far enough ahead by itself
 
 
 def ahead(statements: Statements) -> None:
-    """A kernel of one stage asks for what lies some way on. Only one long run of whole vectors needs no help."""
+    """A kernel of one stage asks for what lies some way on. Only light work on one long run needs no help."""
     nest, furthest = statements.nest, dict[Buffer, Address]()
     rows, folded = nest.loop.outer, set(nest.loop.reducing) - statements.in_tile
+    is_heavy = nest.work > _HEAVY * nest.loop.size * sum([a.buffer.dtype.itemsize for a in nest.addresses.values()])
     for address in sorted(nest.addresses.values(), key=lambda address: address.flat.offset):
         stride, variables = statements.stride(address), address.flat.variables
         is_walked = 0 < abs(stride) <= tuning.SHORT_AXIS and not address.flat.lookups and nest.lanes > 4
-        moves_on = not variables.isdisjoint(rows) if rows else stride != 1  # what every row reads is in the cache
+        moves_on = not variables.isdisjoint(rows) if rows else is_heavy or stride != 1
         if is_walked and moves_on and variables.isdisjoint(folded):
             furthest[address.buffer] = address
     for buffer, address in list(furthest.items())[: tuning.PREFETCHED_ARRAYS]:
