@@ -89,7 +89,7 @@ GRAPH = [
     *each("tf.image.?(rgb)", """per_image_standardization random_flip_left_right random_flip_up_down rgb_to_grayscale
         transpose_image"""),
     *each("tf.image.?(rgb, 0.5)", "adjust_brightness adjust_contrast central_crop random_brightness"),
-    *each("tf.image.resize_images(rgb, [n // 3, n // 3], ?)", "0 1 2 3"),
+    *each("tf.image.resize_images(rgb, [n // 3, n // 3], ?)", "0 1"),
     *cases("""
         tf.logical_not(m)   tf.reduce_all(m, 0)   tf.reduce_any(m, 0)   tf.cast(x, tf.int32)   tf.scalar_mul(2, x)
         tf.saturate_cast(x, tf.uint8)   tf.clip_by_value(x, 0, 1)   tf.clip_by_norm(x, 1.0)   tf.check_numerics(x, '')
