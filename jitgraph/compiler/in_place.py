@@ -44,7 +44,9 @@ def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], wr
     for (target, starts, steps), value in zip(writes, roots[-len(writes) :]):
         assert isinstance(target, nodes.Input)
         strides = tuple([stride // target.dtype.itemsize for stride in target.strides])
-        is_regular = all(stride % target.dtype.itemsize == 0 for stride in target.strides)
+        is_regular = value.dtype == target.dtype and all(
+            stride % target.dtype.itemsize == 0 for stride in target.strides
+        )
         if value in own and is_regular and targets.count(target) == roots.count(value) == stored.count(value) == 1:
             store = loop.stores[own[value]]
             place = tuple(map(Index.scaled, store.access.position, steps, starts))

@@ -38,8 +38,10 @@ def _cut_rows(loops: list[Loop]) -> list[list[Loop]]:
         for variable in first.outer:
             edges = sorted(cut for cut in first.cuts.get(variable, ()) if 0 < cut < variable.extent)
             widths = [stop - start for start, stop in itertools.pairwise([0, *edges, variable.extent])]
-            if sum(width > min(tuning.SHORT_AXIS, variable.extent // tuning.SHORT_AXIS + 2) for width in widths) > 1:
-                return [[band] for band in _cut(first, variable, tuning.CHANNELS)]
+            is_short = variable.extent <= tuning.SHORT_AXIS and variable is not first.outer[-1]
+            narrow = 0 if is_short else min(tuning.SHORT_AXIS, variable.extent // tuning.SHORT_AXIS + 2)
+            if sum(width > narrow for width in widths) > 1:
+                return [[band] for band in _cut(first, variable, min(narrow, tuning.CHANNELS))]
     return [loops]
 
 

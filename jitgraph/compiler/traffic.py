@@ -68,7 +68,7 @@ class Traffic(dict[Node, Estimate]):
             case nodes.Window(axis=axis):
                 pace = (*pace, pace[axis])
             case nodes.Concat(axis=axis):  # stacked planes tend to share their work, as channels do
-                pace = build.replaced(pace, axis, 1) if node.shape[axis] <= tuning.CHANNELS else pace
+                pace = build.replaced(pace, axis, 0) if node.shape[axis] <= tuning.CHANNELS else pace
             case nodes.Gather(operands=(_, first, *_)):
                 count, pace = len(node.operands) - 1, operands[0].pace
                 # Neighbouring indices are taken to be near each other along the longest axis alone.

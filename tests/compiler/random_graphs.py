@@ -14,7 +14,9 @@ from unittest import mock
 
 import numpy as np
 
-from jitgraph import ir
+from jitgraph import compiler, ir
+from jitgraph.compiler.layout import layout_of
+from jitgraph.compiler.vectorise import vectorise
 from jitgraph.ir import build
 from jitgraph.runtime import Planner, RunFailed, program
 
@@ -270,7 +272,19 @@ def flipped(array):
     return (array[::-1],)
 
 
+def check_addresses(seed):
+    """Every address is in bounds by its own range. That covers the rings too, which no guard page can watch."""
+    plan = compiler.plan(Generator(seed).graph(), compiler.Target(64))
+    for kernel in [step for step in plan.steps if isinstance(step, compiler.Kernel)]:
+        for nest in vectorise(kernel.group, plan.layouts, compiler.Target(64)).values():
+            for buffer, flat, _ in nest.addresses.values():
+                layout = layout_of(buffer, plan.layouts)
+                lowest = sum((n - 1) * min(stride, 0) for n, stride in zip(buffer.shape, layout.strides))
+                assert flat.within(lowest, layout.size), (flat.bounds, layout)
+
+
 def check(seed):
+    check_addresses(seed)
     generator = Generator(seed)
     outputs = generator.graph()
     try:
