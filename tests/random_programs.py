@@ -17,6 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import jitgraph
+from tests.compiler.random_graphs import guard_pages
 
 INTEGERS = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
 DTYPES = ["uint8"] * 3 + ["float32"] * 5 + ["float64"] * 2 + ["bool", *INTEGERS]
@@ -445,8 +446,9 @@ RULES = {
 def report(seed, backends):
     """The smallest failing form of the program for `seed`, or None if it passes."""
     program = Generator(seed).program()
-    if not program.failure(backends):
-        return None
+    with guard_pages(at_end=seed % 2):
+        if not program.failure(backends):
+            return None
     program = program.shrunk(backends)
     return f"seed {seed}: {program.failure(backends)}\n{program.source}\n"
 

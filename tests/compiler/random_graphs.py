@@ -40,6 +40,11 @@ def guarded(shape, dtype, at_end):
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def guard_pages(at_end):
+    """Plans that are made in this context get their results and temporaries from `guarded`."""
+    return mock.patch.object(program, "allocate", lambda shape, dtype: guarded(shape, dtype, at_end))
+
+
 class Generator:
     """Floats hold small whole numbers and halves, so that a sum is exact in any order."""
 
@@ -291,7 +296,7 @@ def check(seed):
         expected = Planner("interpreter").prepare(generator.inputs, outputs).run(*generator.arrays)
     except RunFailed:
         expected = None
-    with mock.patch.object(program, "allocate", lambda shape, dtype: guarded(shape, dtype, seed % 2)):
+    with guard_pages(at_end=seed % 2):
         compiled = Planner("compiled").prepare(generator.inputs, outputs)
     if expected is None:
         with contextlib.suppress(RunFailed):  # the bad index may be one that no result needs
