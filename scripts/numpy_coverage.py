@@ -70,7 +70,7 @@ def page():
         ("fused: ufuncs", f"{listed(set(OPS) - {'where'})}, their aliases and operators, and `ufunc.outer`"),
         *[(f"fused: {title}", listed(families[family])) for family, title in FAMILIES.items()],
         ("fused: methods", listed(f".{name}" for name in methods_)),
-        ("fused: conversions", "`np.uint8(x)`, `np.float32(x)` and the other scalar types, when called by name"),
+        ("fused: conversions", "`np.uint8(x)`, `np.float32(x)` and the other scalar types, also as `x.dtype.type(y)` or through a variable"),
         (
             "fused: indexes",
             "slices, integer arrays, `a[m] = f(a[m])`, `a[m].sum()`, `a[np.where(m)] = 0`",

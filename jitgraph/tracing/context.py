@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import dis
+import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeVar
+import types
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -15,7 +18,12 @@ if TYPE_CHECKING:
     from jitgraph.tracing.trace import Trace
 
 _Returned = TypeVar("_Returned")
-_OUR_FOLDERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(np.__file__) + os.sep, contextlib.__file__)
+_OUR_FOLDERS = (
+    os.path.dirname(__file__) + os.sep,
+    os.path.dirname(np.__file__) + os.sep,
+    contextlib.__file__,
+    functools.__file__,
+)
 
 
 class TraceError(RuntimeError):
@@ -30,6 +38,27 @@ class Unsupported(Exception):
     """These arguments have no fused form, so NumPy itself must take the call."""
 
 
+def _traced_frames() -> Iterator[types.FrameType]:
+    """The running frames of the traced code, innermost first."""
+    frame: types.FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_qualname != "Recording.record":
+        if not frame.f_code.co_filename.startswith(_OUR_FOLDERS):
+            yield frame
+        frame = frame.f_back
+
+
+@functools.lru_cache(maxsize=1024)
+def _tried_offsets(code: types.CodeType) -> list[range]:
+    bytecode: Any = dis.Bytecode(code)
+    return [range(entry.start, entry.end) for entry in bytecode.exception_entries]
+
+
+def is_in_try() -> bool:
+    """Whether the traced code might catch an exception that was raised here: a `with` block can, too."""
+    frames = (frame for frame in _traced_frames() if frame.f_code.co_exceptiontable)
+    return any(frame.f_lasti in offsets for frame in frames for offsets in _tried_offsets(frame.f_code))
+
+
 class Cause(NamedTuple):
     """Why a trace is not whole, and the line of the traced code that is responsible."""
 
@@ -40,12 +69,8 @@ class Cause(NamedTuple):
     @classmethod
     def here(cls, reason: str) -> Cause:
         """At the innermost line of traced code. The line is 0 if none is running."""
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_code.co_filename.startswith(_OUR_FOLDERS):
-            if frame.f_code.co_qualname == "Recording.record":
-                return cls(reason, "", 0)
-            frame = frame.f_back
-        return cls(reason, frame.f_code.co_filename, frame.f_lineno)
+        frame = next(_traced_frames(), None)
+        return cls(reason, frame.f_code.co_filename, frame.f_lineno) if frame else cls(reason, "", 0)
 
     @classmethod
     def of(cls, error: BaseException) -> Cause:

@@ -218,7 +218,7 @@ class Function(Inlined, Generic[P, R]):
         return guards.plan([f"return {guards.constant(transact)}({guards.constant(self.__wrapped__)}, {arguments})"])
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
-        """How a call with these arguments would run. Nothing is written, committed or otherwise changed."""
+        """How a call with these arguments would run. Nothing is changed, but a `functools.cache` may fill."""
         trace = _Listing()
         with self._recording(trace, stops_at_break=False) as recording:
             transact(recording.record, self._conformed(args, kwargs), {})
@@ -279,9 +279,10 @@ class Function(Inlined, Generic[P, R]):
 
 def _named(module: str, qualname: str) -> Any:
     try:
-        return operator.attrgetter(qualname)(sys.modules[module])
+        named = operator.attrgetter(qualname)(sys.modules[module])
     except (KeyError, AttributeError):
         return None
+    return getattr(named, "__func__", named)  # a class method is found bound
 
 
 def _restore(kind: type[Function[P, R]], fn: Callable[P, R], options: dict[str, Any]) -> Function[P, R]:

@@ -163,7 +163,7 @@ def hand_over(
         trace.remember(recorded, [np.asarray(part) for part in parts])
         if not is_static and (name not in STEADY or any(x.is_scalar and x.dtype.kind in "iu" for x in operands)):
             trace.witnesses += recorded
-        results = list(recorded)
+        results = list(map(trace.may_fail, recorded))
 
     in_order = all(operand.in_order for operand in operands)
     traced = []

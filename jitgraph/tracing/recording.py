@@ -110,7 +110,7 @@ class Recording:
                 abandon("NumPy is set to raise or report floating-point errors")
             self.results = Results(seal, seal.admit_constant(self.function)(*args, **kwargs))
             self._guard_writes()
-        seal.guard_distinctness()
+        seal.finish_guards()
 
     def _on_break(self, inputs: list[Node], cause: Cause) -> None:
         arrays, values, guards = self.seal.arrays, self.trace.values, self.seal.guards
@@ -146,7 +146,7 @@ class Recording:
         results, assigned = self.results.outputs, list(self.trace.assigned.values())
         witnesses = self.trace.witnesses if self.outcome == "whole" else []
         needed = set(prune([*results, *assigned, *self.writes.values()])) if witnesses else set()
-        return [*results, *[node for node in witnesses if node not in needed], *assigned]
+        return [*results, *[node for node in dict.fromkeys(witnesses) if node not in needed], *assigned]
 
     @functools.cached_property
     def inputs(self) -> list[Node]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import types
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,8 @@ class Results:
         if kind in (dict, collections.OrderedDict):
             pairs = ", ".join(f"{self._name(key)}: {self._name(item)}" for key, item in value.items())
             return f"{{{pairs}}}" if kind is dict else f"{constant(kind)}({{{pairs}}})"
+        if kind is types.SimpleNamespace:
+            return f"{constant(kind)}(**{self._container(vars(value))})"
         if kind is Proxy and isinstance(local := handler_of(value), Local):
             return f"{constant(_instance)}({constant(local.kind)}, {self._container(local.own)})"
         abandon(f"it returns a {class_of(value).__name__}")
@@ -81,17 +84,21 @@ class Results:
         return f"r{len(self.outputs) - 1}"
 
     def _arrays(self, buffer: Buffer, members: list[tuple[Tracer, str]]) -> list[str]:
-        for other in buffer.aliases or ():
-            if other is not buffer and (other in self._views or other.origin in self._seal.arrays):
-                abandon("it returns an array that may or may not be a view of another")
-        if buffer.origin in self._seal.arrays:
-            base = self._seal.arrays[buffer.origin][1]
+        inputs, replay = self._seal.arrays, self._guards.constant(views.replay)
+        others = [other for other in buffer.aliases or () if other is not buffer]
+        if buffer.picked_from and (origin := buffer.picked_from[0].buffer.origin) in inputs:
+            source, positions = buffer.picked_from
+            key = [f"{self._output(positions[axis])}[()]" if axis in positions else ":" for axis in range(source.ndim)]
+            base = f"{replay}({inputs[origin][1]}, {self._guards.constant(source.steps)})[{', '.join(key)}, ...]"
+        elif any(other in self._views or other.origin in inputs for other in others):
+            abandon("it returns an array that may or may not be a view of another")
+        elif buffer.origin in inputs:
+            base = inputs[buffer.origin][1]
         elif len(members) > 1:
             base = self._output(buffer.node)
         else:
             ((array, name),) = members
             return [f"{name} = {self._output(array.node)}{'[()]' * array.is_scalar}"]
-        replay = self._guards.constant(views.replay)
         return [
             f"{name} = {replay}({base}, {self._guards.constant(array.steps)})"
             if array.steps or buffer.origin

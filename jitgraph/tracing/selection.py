@@ -60,7 +60,7 @@ class Selection(Tracer):
     def ndim(self) -> int:
         return self.whole.ndim - self.chosen.ndim + 1
 
-    @property
+    @property  # type: ignore[misc]
     def shape(self) -> Shape:
         if not self.is_lazy:
             return self.node.shape

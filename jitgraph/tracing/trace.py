@@ -17,7 +17,7 @@ from jitgraph.interpreter import Interpreter
 from jitgraph.ir import Node, build, nodes
 from jitgraph.ops import OPS
 from jitgraph.runtime import Executable, Planner, ResultMismatch, RunFailed
-from jitgraph.tracing.context import Abandoned, Cause, TraceError, active
+from jitgraph.tracing.context import Abandoned, Cause, TraceError, active, is_in_try
 from jitgraph.tracing.tracer import LARGEST_CONSTANT, Buffer, Exposure, Tracer
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Trace:
         self.writeability: set[Node] = set()
         """The inputs that the code wrote to, or asked whether it could."""
         self.witnesses: list[Node] = []
-        """Results of NumPy whose shape might depend on the data. A plan must compute them to find that out."""
+        """What a plan computes even if no result needs it: the data may decide its shape, or whether it fails."""
         self.exposed: dict[int, Exposure] = {}
         """By the id of the data."""
         self.trusts_shapes = True
@@ -155,6 +155,12 @@ class Trace:
     def note(self, error: BaseException) -> None:
         """Remember an exception: NumPy might not have raised it, so a handler for it must not decide anything."""
         self.error = self.error or error
+
+    def may_fail(self, node: Node) -> Node:
+        """Some data makes `node` raise. Inside a `try`, that may be the very reason for computing it."""
+        if self.sealed and is_in_try():
+            self.witnesses.append(node)
+        return node
 
     def sources(self, root: Node) -> frozenset[Node]:
         """The inputs that `root` depends on."""

@@ -20,7 +20,7 @@ LARGEST_CONSTANT = 1 << 16  # bytes
 class Buffer:
     """The memory that an array and its views share. A write rebinds `node`."""
 
-    __slots__ = ("node", "dense", "origin", "aliases", "__weakref__")
+    __slots__ = ("node", "dense", "origin", "aliases", "picked_from", "__weakref__")
 
     def __init__(self, node: Node, dense: bool) -> None:
         self.node = node
@@ -30,6 +30,8 @@ class Buffer:
         """The input that it began as, if the memory is the caller's."""
         self.aliases: weakref.WeakSet[Buffer] | None = None
         """The buffers that in NumPy may or may not be the same memory, this one among them."""
+        self.picked_from: tuple[Tracer, dict[int, Node]] | None = None
+        """The array of which NumPy has this as a view, and by axis the traced positions that pick it."""
         current().register(self)
 
 
@@ -68,6 +70,16 @@ class Tracer(_Methods):
     @property
     def shape(self) -> Shape:
         return self._node.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        is_callers = self.buffer.origin is not None and not self.steps
+        if is_callers or self.buffer.aliases or not self.is_writeable:
+            abandon("it sets the shape of an array that may be the caller's")
+        view = self.reshape(shape)
+        if view.buffer is not self.buffer:
+            abandon("it sets a shape that the array's layout may not allow")
+        self.steps, self._node, self._read_from = view.steps, view._node, view._read_from
 
     @property
     def dtype(self) -> np.dtype:

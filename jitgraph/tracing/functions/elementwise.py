@@ -168,7 +168,8 @@ def _mask(where: Any) -> Tracer:
 
 
 def overwrite(target: Tracer, value: Tracer) -> None:
-    """Store all of `value`, which has the dtype of `target` and broadcasts to its shape."""
+    """Store all of `value`, cast to the dtype of `target` and broadcast to its shape."""
+    value = astype(value, target.dtype, copy=False)
     if is_lazy(target) and is_lazy(value) and shared_mask([target, value]):
         target.whole = stretch(value.whole, target.whole.shape)
     else:
@@ -187,7 +188,7 @@ def at(ufunc: np.ufunc, a: Any, /, *args: Any) -> None:
         target, (indices, amount) = destination(a), args
         if target.ndim == 1 and target.size and target.dtype.kind in "iu" and indices.dtype.kind in "iu":
             counts = astype(Tracer(build.histogram(indices.node, target.size)), target.dtype)
-            return overwrite(target, astype(target + counts * amount, target.dtype, copy=False))
+            return overwrite(target, target + counts * amount)
     return mutate(ufunc.at, a, *args)
 
 
@@ -258,4 +259,8 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 def require(value: Tracer, condition: Any, error: type[Exception], message: str) -> Tracer:
     """`value`, in a run that fails unless `condition` holds for every element."""
-    return pointwise(lambda x, holds: build.check(x, holds, error, message), [value, condition], [value.dtype, BOOL])
+
+    def rule(x: Node, holds: Node) -> Node:
+        return current().may_fail(build.check(x, holds, error, message))
+
+    return pointwise(rule, [value, condition], [value.dtype, BOOL])

@@ -19,6 +19,7 @@ from jitgraph.tracing.functions.elementwise import (
     common_dtype,
     operand,
     overwrite,
+    require,
     select,
     stretch,
 )
@@ -46,7 +47,7 @@ def _item(item: Any) -> Any:
     """One part of an index as a slice, an int, None, Ellipsis, or a traced array."""
     if item is None or item is ... or type(item) in (slice, int):
         return item
-    if issubclass(type(item), np.integer):
+    if type(item) is not Tracer and isinstance(item, int | np.integer) and type(item) is not bool:
         return int(item)
     array = item if type(item) is Tracer else lift(item)
     if type(item) in (list, tuple) and not array.size:
@@ -187,8 +188,14 @@ def getitem(x: Tracer, key: Any) -> Tracer:
     node = gather(view.node, list(arrays), [array.node for array in arrays.values()], place)
     in_order = view.in_order and max(arrays) < len(arrays) and all(array.in_order for array in arrays.values())
     picked = result(node, in_order) if index.is_element else Tracer(node, in_order)
-    are_integers = all(array.is_scalar for array in arrays.values())
-    return picked.may_alias(view) if are_integers and not picked.is_scalar else picked
+    if not picked.is_scalar and all(array.is_scalar for array in arrays.values()):  # in NumPy, a view
+        checked = {axis: _in_range(position, view.shape[axis]) for axis, position in arrays.items()}
+        picked.may_alias(view).buffer.picked_from = view, checked
+    return picked
+
+
+def _in_range(position: Tracer, length: int) -> Node:
+    return require(position, (position >= -length) & (position < length), IndexError, "index is out of bounds").node
 
 
 def gather(source: Node, axes: Sequence[int], indices: Sequence[Node], place: int) -> Node:
@@ -200,6 +207,7 @@ def gather(source: Node, axes: Sequence[int], indices: Sequence[Node], place: in
         raise IndexError(f"indexing arrays could not be broadcast together with shapes {shapes}") from None
     rest = [axis for axis in range(source.ndim) if axis not in axes]
     node = build.gather(build.transpose(source, [*axes, *rest]), [build.broadcast(index, shape) for index in indices])
+    current().may_fail(node)
     trailing = range(len(shape), node.ndim)
     return build.transpose(node, [*trailing[:place], *range(len(shape)), *trailing[place:]])
 
@@ -210,6 +218,9 @@ def assigned(value: Any, dtype: np.dtype, ndim: int) -> Tracer:
         holder = np.empty(1, dtype)
         holder[0] = value
         value = holder[0]
+    elif type(value) is Tracer and value.is_scalar and dtype.kind in "iu" and not np.can_cast(value.dtype, dtype):
+        fits = (value >= np.iinfo(dtype).min) & (value < np.iinfo(dtype).max + 1)
+        value = require(value, fits, OverflowError, f"a number is out of bounds for {dtype}")
     array = astype(lift(value, dtype), dtype, copy=False)
     extra = array.ndim - ndim
     if extra > 0 and set(array.shape[:extra]) == {1}:
@@ -257,7 +268,7 @@ def _assign(index: Index, value: Any) -> None:
         else:
             raise Unsupported
         chosen = build.broadcast(build.reshape(mask.node, mask.shape + (1,) * trailing), view.shape)
-        view.write(build.apply("where", chosen, stretch(new, view.shape), view.node))
+        overwrite(view, Tracer(build.apply("where", chosen, stretch(new, view.shape), view.node)))
     else:
         raise Unsupported
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from jitgraph.ir import Node, Shape, build
+from jitgraph.ir.nodes import PadMode
 from jitgraph.tracing.context import Unsupported
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import WEAK, astype
@@ -18,7 +19,7 @@ from jitgraph.tracing.functions.shapes import at_least, atleast_3d, expand_dims,
 from jitgraph.tracing.handover import hand_over
 from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 
-PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+PAD_MODES: tuple[PadMode, ...] = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
 @implements(np.concatenate)
@@ -92,7 +93,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     node, axes = array.node, range(array.ndim)
     if mode != "constant":
         for axis in reversed(axes):
-            node = build.pad(node, axis, widths[axis][0], widths[axis][1], mode)
+            node = build.pad(node, axis, widths[axis][0], widths[axis][1], PAD_MODES[PAD_MODES.index(mode)])
         return Tracer(node, array.in_order)
 
     def fill(value: Any) -> Node:  # NumPy makes an array of the values first, so a Python integer may wrap

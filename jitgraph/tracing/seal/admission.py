@@ -11,7 +11,7 @@ import contextlib
 import functools
 import operator
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ import numpy as np
 from jitgraph.ir import Node
 from jitgraph.tracing.context import Abandoned, Cause
 from jitgraph.tracing.guards import Guards, as_tuple
-from jitgraph.tracing.seal import allowed, callables, objects
+from jitgraph.tracing.seal import allowed, bytecode, callables, objects
 from jitgraph.tracing.seal.proxy import Handler, attributes_of
 from jitgraph.tracing.seal.settings import Settings
 from jitgraph.tracing.seal.substitutes import SUBSTITUTES, Substitute
@@ -33,15 +33,21 @@ LARGEST_CONTAINER = 2000  # items that each need a guard of their own
 _MAPPINGS = (dict, collections.OrderedDict)
 _BY_TYPE: dict[type, type[Handler]] = {
     types.FunctionType: callables.PythonFunction,
-    types.MethodType: callables.Method,
     functools.partial: callables.Partial,
     functools._lru_cache_wrapper: callables.Cached,
 }
+_MATCHABLE = (Mapping, Sequence, int, float, set, frozenset)
 _INDEXERS = frozenset(map(id, (np.mgrid, np.ogrid, np.r_, np.c_, np.s_, np.index_exp)))
 
 
 def _items(container: Any) -> tuple[Any, ...]:
     return (*container, *container.values()) if type(container) in _MAPPINGS else tuple(container)
+
+
+def _can_copy(value: Any) -> bool:
+    if type(value) is set:  # a copy may iterate in another order
+        return is_value(_items(value)) and all(map(operator.is_, value, set(iter(value))))
+    return type(value) in (list, *_MAPPINGS) and (len(value) <= LARGEST_CONTAINER or is_value(_items(value)))
 
 
 class Seal:
@@ -55,6 +61,9 @@ class Seal:
         """The traced array and the path of each input."""
         self.origins: dict[int, tuple[Any, str]] = {}
         """The outside object and its path, by the id of what stands for it."""
+        self.classes: dict[type, None] = {}
+        """Those in which the code may have found a member missing."""
+        self.has_memmap = False
         self.settings = Settings(self.guards)
         self._admitted: dict[int, tuple[Any, str]] = {}
         self._peers: dict[Any, list[str]] = collections.defaultdict(list)
@@ -93,9 +102,8 @@ class Seal:
             return self._enter(value, path, self._proxy(handler, value, path))
 
         guards.require_identity(f"type({path})", kind)
-        if not issubclass(
-            kind, types.MethodType | callables.BoundInlined
-        ):  # the code may ask whether two objects are one
+        is_method = issubclass(kind, types.MethodType | callables.BoundInlined)
+        if not is_method:  # the code may ask whether two objects are one
             self._peers[value.__code__ if kind is types.FunctionType else kind].append(path)
         if kind in (np.ndarray, np.memmap):
             guards.require(f"{path}.dtype == {guards.constant(value.dtype)}")
@@ -106,13 +114,13 @@ class Seal:
                 layout = guards.constant((value._value.shape, value._value.dtype))
                 guards.require(f"({path}._value.shape, {path}._value.dtype) == {layout}")
             return self._enter(value, path, value)
-        if kind in (list, set, *_MAPPINGS) and (len(value) <= LARGEST_CONTAINER or is_value(_items(value))):
+        if _can_copy(value):
             return self._admit_container(value, path)
         if issubclass(kind, callables.Inlined):
             return self._enter(value, path, self._proxy(callables.Decorated, value, path))
         is_opaque = issubclass(kind, np.ndarray | np.generic | types.BuiltinFunctionType)
         default = Handler if is_opaque else objects.Instance
-        handler = callables.Method if issubclass(kind, callables.BoundInlined) else _BY_TYPE.get(kind, default)
+        handler = callables.Method if is_method else _BY_TYPE.get(kind, default)
         return self._enter(value, path, self._proxy(handler, value, path))
 
     @staticmethod
@@ -122,7 +130,7 @@ class Seal:
         if id(value) in SUBSTITUTES:
             return Substitute
         if issubclass(kind, types.ModuleType):
-            return objects.Module
+            return callables.Readable
         if id(value) in _INDEXERS:
             return callables.NumPyIndexer
         if kind in (types.FunctionType, types.BuiltinFunctionType, type, np.ufunc, type(np.sum)):
@@ -156,6 +164,7 @@ class Seal:
         self.guards.require(f"{path}.shape == {shape} and {path}.strides == {strides}")
         tracer = self.trace.input(np.asarray(array))
         if type(array) is not np.ndarray:
+            self.has_memmap = True
             path = self.guards.read(f"{self.guards.constant(np.asarray)}({path})")
         self.arrays[tracer.node] = tracer, path
         return tracer
@@ -211,7 +220,7 @@ class Seal:
                 return cause
         for cell, contents, name, code in self._cells.values():
             if not callables.unchanged(cell.cell_contents, contents):
-                return callables.store_site([code], name, f"it assigns to the nonlocal {name}")
+                return bytecode.store_site([code], name, f"it assigns to the nonlocal {name}")
         for copy, before, cause in self._copies:
             after = _items(copy)
             if len(after) != len(before) or not all(map(operator.is_, after, before)):
@@ -219,10 +228,16 @@ class Seal:
         for handler in self.handlers:
             if handler.path and attributes_of(handler.proxy):
                 return Cause.here(f"it sets an attribute of {handler.description}")
+        codes = [code for namespace in self._globals.values() for code in namespace.codes]
+        for code in filter(bytecode.matches_structure, codes):
+            if subject := next((handler for handler in self.handlers if issubclass(handler.kind, _MATCHABLE)), None):
+                return Cause(f"a match statement may meet {subject.description}", code.co_filename, code.co_firstlineno)
         return None
 
-    def guard_distinctness(self) -> None:
-        """Objects that were different objects must be so again."""
+    def finish_guards(self) -> None:
+        """Classes must have gained no member, and objects that were different objects must be so again."""
+        for kind in self.classes:
+            self.guards.require(f"len({self.guards.constant(vars(kind))}) == {len(vars(kind))}")
         for paths in self._peers.values():
             if len(paths) > 3:
                 self.guards.require(f"len(set(map(id, {as_tuple(paths)}))) == {len(paths)}")

@@ -25,8 +25,8 @@ _NUMPY_MODULES = (
 )
 IMPURE = frozenset(
     """bmat asmatrix from_dlpack frombuffer fromfile fromiter frompyfunc fromregex genfromtxt get_include
-    get_printoptions getbufsize geterrcall info load loadtxt may_share_memory nested_iters printoptions require
-    save savetxt savez savez_compressed set_printoptions setbufsize seterrcall shares_memory show_config
+    get_printoptions getbufsize geterrcall info isfortran load loadtxt may_share_memory nested_iters printoptions
+    require save savetxt savez savez_compressed set_printoptions setbufsize seterrcall shares_memory show_config
     show_runtime test byte_bounds""".split()  # noqa: SIM905
 )
 """NumPy's functions that have effects, or see memory or settings."""

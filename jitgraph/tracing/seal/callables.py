@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import builtins
-import dis
 import enum
 import functools
 import sys
 import types
-from collections.abc import Callable, Iterator
+import typing
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jitgraph.tracing import dispatch
 from jitgraph.tracing.context import Cause, untraced
-from jitgraph.tracing.seal.callsites import adapted, is_array_class
-from jitgraph.tracing.seal.proxy import Handler, Proxy, handler_of
+from jitgraph.tracing.seal.bytecode import SWALLOWED, adapted, is_array_class, rewritten, store_site
+from jitgraph.tracing.seal.proxy import Handler, Proxy, distrust_handler, handler_of
 from jitgraph.tracing.tracer import leaves
 from jitgraph.tracing.values import is_value, same
 
 if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
 
-_SHARED = (type, types.ModuleType, types.FunctionType, enum.Enum, np.ufunc)
+_SHARED = (type, types.ModuleType, types.FunctionType, enum.Enum, np.ufunc, type(typing.Optional))
+_UNDER_ERRSTATE = np.errstate()(len).__code__
+"""The code of a function that is decorated with `np.errstate`."""
 
 
 class Inlined:
@@ -43,20 +45,9 @@ def unchanged(value: Any, original: Any) -> bool:
     return value is original or (is_value(original) and same(value, original))
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
-
-
-def store_site(codes: list[types.CodeType], name: str, reason: str) -> Cause:
-    """The line that assigns to a global or a cell."""
-    for code in (inner for outer in codes for inner in _nested(outer)):
-        for instruction in dis.get_instructions(code):
-            if instruction.argval == name and instruction.opname in ("STORE_GLOBAL", "STORE_DEREF", "DELETE_GLOBAL"):
-                return Cause(reason, code.co_filename, (instruction.positions and instruction.positions.lineno) or 0)
-    return Cause(reason, codes[0].co_filename, codes[0].co_firstlineno)
+def _is_watched(value: Any) -> bool:
+    """Whether each load of a global with this value has to be seen."""
+    return is_array_class(value) or (type(value) is type and issubclass(value, BaseException))
 
 
 class Globals(dict[str, Any]):
@@ -70,7 +61,8 @@ class Globals(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         value = self._admit(name)
-        if is_array_class(value):
+        if _is_watched(value):
+            distrust_handler()
             return adapted(value, sys._getframe(1))
         self[name] = value
         return value
@@ -90,11 +82,13 @@ class Globals(dict[str, Any]):
         return self.seal.admit_constant(builtins.__import__(name, self.real, None, fromlist, level))
 
     def find_store(self) -> Cause | None:
+        if SWALLOWED in self:
+            return store_site(self.codes, SWALLOWED, "a bare except catches an error")
         for name in {**self.admitted, **self}.keys() - {"__warningregistry__"}:
             if name in self:
                 is_intact = (name in self.admitted or name in self.real) and unchanged(self[name], self._admit(name))
             else:
-                is_intact = is_array_class(self.admitted[name])
+                is_intact = _is_watched(self.admitted[name])
             if not is_intact:
                 return store_site(self.codes, name, f"it assigns to the global {name}")
         return None
@@ -113,19 +107,24 @@ class PythonFunction(Readable):
         seal, guards, real, path = self.seal, self.seal.guards, self.real, self.path
         guards.require_identity(f"{path}.__code__", real.__code__)
         namespace = seal.globals_for(real.__globals__, guards.attribute(path, "__globals__"))
-        namespace.codes.append(real.__code__)
+        code = rewritten(real.__code__)
+        namespace.codes.append(code)
         cells = real.__closure__ or ()
         paths = guards.unpack(f"{path}.__closure__", len(cells)) if cells else []
-        names = real.__code__.co_freevars
-        closure = tuple([seal.cell_for(*place, real.__code__) for place in zip(cells, paths, names)])
-        clone = types.FunctionType(real.__code__, namespace, real.__name__, None, closure)
+        closure = tuple([seal.cell_for(*place, code) for place in zip(cells, paths, code.co_freevars)])
+        clone = types.FunctionType(code, namespace, real.__name__, None, closure)
         # With no defaults, adding some later cannot change a call that worked.
         clone.__defaults__ = real.__defaults__ and self.read("__defaults__")
         clone.__kwdefaults__ = real.__kwdefaults__ and self.read("__kwdefaults__")
         return clone
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.clone(*args, **kwargs)
+        if self.real.__code__ is not _UNDER_ERRSTATE:
+            return self.clone(*args, **kwargs)
+        cells = dict(zip(_UNDER_ERRSTATE.co_freevars, self.clone.__closure__ or ()))
+        modes = {kind: getattr(cells["self"].cell_contents, f"_{kind}") for kind in ("all", *np.geterr())}
+        with self.seal.settings.errstate(**modes):
+            return cells["func"].cell_contents(*args, **kwargs)
 
 
 class Method(Readable):

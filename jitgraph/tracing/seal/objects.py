@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import functools
-import sys
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from jitgraph.tracing.context import abandon
 from jitgraph.tracing.seal.callables import Inlined, replayed_call
-from jitgraph.tracing.seal.callsites import adapted
-from jitgraph.tracing.seal.proxy import Handler, Proxy, attributes_of, class_of, handler_of
+from jitgraph.tracing.seal.proxy import BINARY, Handler, Proxy, attributes_of, class_of, distrust_handler, handler_of
 from jitgraph.tracing.state import State
-from jitgraph.tracing.values import is_named_tuple, is_value
+from jitgraph.tracing.values import is_value
 
 if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
@@ -27,6 +26,8 @@ _CONTAINERS: dict[type, Callable[[Any], Any]] = {
     dict: lambda mapping: dict(dict.items(mapping)),
     types.MappingProxyType: dict,
     list: list.copy,
+    collections.deque: lambda items: list(collections.deque.__iter__(items)),
+    set: lambda items: dict.fromkeys(set.__iter__(items)),
     tuple: lambda items: tuple(tuple.__iter__(items)),
 }
 _READERS = ("__getitem__", "__len__", "__iter__", "__contains__", "get", "keys", "values", "items", "index", "count")
@@ -41,16 +42,12 @@ def _has_python_getter(member: Any) -> bool:
     return isinstance(getattr(type(member), "__get__", None), types.FunctionType) and not isinstance(member, Inlined)
 
 
-class Module(Handler):
-    def get(self, name: str) -> Any:
-        return adapted(super().get(name), sys._getframe(2))
-
-    def find(self, name: str) -> Any:
-        return self.read(name)
-
-
 class Instance(Handler):
     """An object whose attributes can be read."""
+
+    def __init__(self, seal: Seal, real: Any, path: str) -> None:
+        super().__init__(seal, real, path)
+        seal.classes.update(dict.fromkeys(base for base in self.kind.__mro__ if base.__flags__ & _HEAP_TYPE))
 
     def definition(self, classes: tuple[type, ...], name: str) -> Any:
         """The admitted definition of `name` in the first of `classes` that has one."""
@@ -99,6 +96,18 @@ class Instance(Handler):
                 self.refuse(f"reads the attribute {name} of")
         return self.read(name)
 
+    def set(self, name: str, value: Any) -> None:
+        """`self.weights -= step` changes the array, and then stores the same array again."""
+        classes, guards = self.kind.__mro__, self.seal.guards
+        member = _member(classes, name)[1]
+        is_slot = isinstance(member, types.MemberDescriptorType)
+        is_stored = is_slot or (name in getattr(self.real, "__dict__", ()) and not hasattr(member, "__set__"))
+        is_ordinary = _member(classes, "__setattr__")[0] in (object, types.SimpleNamespace)
+        if not (is_stored and is_ordinary and self._attributes.get(name, _ABSENT) is value):
+            super().set(name, value)
+        if not is_slot:
+            guards.require(f"{guards.constant(name)} in {self.path}.__dict__")
+
     def contents(self, base: type) -> Any:
         """The items of an object whose class extends a builtin container, admitted as that container."""
         if "[]" not in self._attributes:
@@ -110,6 +119,10 @@ class Instance(Handler):
     def special(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         classes = self.kind.__mro__
         base, member = _member(classes, name)
+        if name[2:-2] in BINARY and type(args[0]) is Proxy and self.kind in class_of(args[0]).__mro__[1:]:
+            self.refuse("mixes a subclass with")  # Python would ask the subclass first
+        if name == "__exit__":
+            distrust_handler()
         if isinstance(member, _METHODS):
             if name not in self._attributes:
                 self._attributes[name] = self.bound(classes, name)
@@ -150,6 +163,8 @@ class Local(Instance):
             return self.own[name]
         if name.startswith("__array"):
             self.refuse()
+        if type(member) is functools.cached_property:
+            return self.own.setdefault(name, self.definition(classes, name).func(self.proxy))
         if member is not _ABSENT:
             return self.bound(classes, name)
         if hasattr(self.kind, "__getattr__"):
@@ -164,7 +179,7 @@ class Local(Instance):
         elif isinstance(member, property):
             handler_of(self.definition(classes, name)).read("fset")(self.proxy, value)
         elif hasattr(member, "__set__") and not isinstance(member, types.MemberDescriptorType):
-            super().set(name, value)
+            Handler.set(self, name, value)
         else:
             self.own[name] = value
 
@@ -188,8 +203,6 @@ class Class(Instance):
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         kind = self.real
-        if is_named_tuple(kind):
-            return kind(*args, **kwargs)
         if isinstance(kind, enum.EnumMeta) and len(args) == 1:
             return replayed_call(self, args, kwargs)
         is_ordinary = (

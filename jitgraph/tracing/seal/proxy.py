@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from jitgraph.tracing.context import abandon
+from jitgraph.tracing.context import abandon, current
 from jitgraph.tracing.methods import ARITHMETIC, COMPARISONS, UNARY
+from jitgraph.tracing.seal.bytecode import adapted
 
 if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
 BINARY = (*[f"{prefix}{name}" for name in ARITHMETIC for prefix in ("", "r", "i")], *COMPARISONS)
 _OTHERS = """bool int float complex index round floor ceil trunc len iter next reversed contains getitem setitem delitem
 enter exit str repr format hash fspath""".split()  # noqa: SIM905
+_STAND_INS = re.compile(r"\b(Proxy|Super|Tracer|Selection|Flags|Flat|partial)\b")
 
 
 class Proxy:
@@ -23,7 +27,7 @@ class Proxy:
     __slots__ = ("_handler", "__dict__")
 
     def __getattribute__(self, name: str) -> Any:
-        return handler_of(self).get(name)
+        return adapted(handler_of(self).get(name), sys._getframe(1))
 
     def __setattr__(self, name: str, value: Any) -> None:
         handler_of(self).set(name, value)
@@ -54,6 +58,14 @@ def attributes_of(proxy: Proxy) -> dict[str, Any]:
 def class_of(value: Any) -> type:
     """The class that `value` has in the untraced program."""
     return handler_of(value).kind if type(value) is Proxy else value.__class__
+
+
+def distrust_handler() -> None:
+    """For whatever catches to call. Python raises some errors only because it was given a stand-in, and names it."""
+    error = sys.exception()
+    if type(error) in (TypeError, AttributeError) and _STAND_INS.search(str(error)):
+        assert error is not None
+        current().note(error)
 
 
 class Handler:
@@ -121,6 +133,6 @@ class Handler:
             return NotImplemented
         if name == "__bool__":
             return not hasattr(self.kind, "__len__") or len(self.proxy) > 0
-        if name == "__iter__" and not hasattr(self.kind, "__getitem__"):
-            raise TypeError(f"{self.kind.__name__!r} object is not iterable")
+        if name == "__len__" or (name == "__iter__" and not hasattr(self.kind, "__getitem__")):
+            raise TypeError(f"{self.kind.__name__!r} object has no {name}")
         self.refuse()

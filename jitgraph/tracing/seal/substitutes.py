@@ -20,6 +20,7 @@ from jitgraph.tracing.values import is_value
 if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
 
+_MAPPED = ("filename", "offset", "mode", "_mmap")
 _CLASS_BASED_CHECKS = (type.__instancecheck__, abc.ABCMeta.__instancecheck__)
 
 
@@ -44,6 +45,14 @@ def _classes(value: Any) -> Any:
     return real
 
 
+def _ask_class(seal: Seal, value: Any, question: Callable[[type], Any]) -> Any:
+    """What `question` says of the class of `value`. Which arrays are memmaps is not tracked."""
+    answer = question(kind := class_of(value))
+    if seal.has_memmap and kind is np.ndarray and question(np.memmap) is not answer:
+        abandon("it asks whether an array is a memmap")
+    return answer
+
+
 def _issubclass(seal: Seal, kind: Any, classes: Any) -> bool:
     try:
         return issubclass(handler_of(kind).pinned() if type(kind) is Proxy else kind, _classes(classes))
@@ -55,12 +64,12 @@ def _issubclass(seal: Seal, kind: Any, classes: Any) -> bool:
 def _type(seal: Seal, *args: Any) -> Any:
     if len(args) != 1:
         abandon("it creates a class")
-    return seal.admit_constant(class_of(args[0]))
+    return _ask_class(seal, args[0], seal.admit_constant)
 
 
 def _hasattr(seal: Seal, value: Any, name: str) -> bool:
     if issubclass(type(value), Tracer):
-        return hasattr(class_of(value), name)
+        return _ask_class(seal, value, lambda kind: hasattr(kind, name) or (kind is np.memmap and name in _MAPPED))
     if type(value) is Proxy and name.startswith("__array") and not hasattr(handler_of(value).real, name):
         return False
     return hasattr(value, name)
@@ -105,7 +114,7 @@ def _filtering(function: Callable[..., None]) -> Callable[..., None]:
 
 
 SUBSTITUTES: dict[int, Callable[..., Any]] = {
-    id(isinstance): lambda seal, value, classes: _issubclass(seal, class_of(value), classes),
+    id(isinstance): lambda seal, value, classes: _ask_class(seal, value, lambda kind: _issubclass(seal, kind, classes)),
     id(issubclass): _issubclass,
     id(type): _type,
     id(hasattr): _hasattr,
