@@ -187,6 +187,7 @@ def _widest(nest: Nest, target: tuning.Target) -> int:
         registers, itemsize = 1, max(itemsize, 4)
     elif loop.reducing and channels == tuning.PRODUCT_ROWS and not nest.interleaved:
         registers = 4 if target.vector_bytes == 64 else 2  # for each row, which fills most of the CPU's
-    elif channels > 1:
-        registers = 1
+    elif channels > 1:  # each has registers of its own, which is enough unless chains are long or vectors short
+        wants_more = registers == 4 or (registers == 2 and target.vector_bytes < 64)
+        registers = 2 if wants_more and channels <= tuning.CHANNELS and not loop.reducing else 1
     return min(64, max(registers * target.vector_bytes // itemsize, 4))
