@@ -39,10 +39,10 @@ FAMILIES = {
 }
 HANDED_OVER = """angle argpartition argsort convolve corrcoef correlate cov cumprod cumsum diag diagonal fill_diagonal
 histogram histogram2d histogramdd interp isin kron median nanmedian nanpercentile partition percentile place put
-put_along_axis quantile searchsorted sort trace unwrap"""
+put_along_axis quantile resize searchsorted sort trace unwrap"""
 PYTHON_VALUES = "allclose array_equal min_scalar_type"
-ATTRIBUTES = """T astype conj copy dtype fill flags flat flatten imag itemsize mT nbytes ndim real reshape shape size
-strides transpose"""
+ATTRIBUTES = """T astype clip conj copy dtype fill flags flat flatten imag itemsize mT nbytes ndim real reshape shape
+size strides transpose"""
 
 
 def listed(names):
@@ -70,7 +70,10 @@ def page():
         ("fused: ufuncs", f"{listed(set(OPS) - {'where'})}, their aliases and operators, and `ufunc.outer`"),
         *[(f"fused: {title}", listed(families[family])) for family, title in FAMILIES.items()],
         ("fused: methods", listed(f".{name}" for name in methods_)),
-        ("fused: conversions", "`np.uint8(x)`, `np.float32(x)` and the other scalar types, also as `x.dtype.type(y)` or through a variable"),
+        (
+            "fused: conversions",
+            "`np.uint8(x)` and the other scalar types, by name, through a variable or as `dtype.type(x)`",
+        ),
         (
             "fused: indexes",
             "slices, integer arrays, `a[m] = f(a[m])`, `a[m].sum()`, `a[np.where(m)] = 0`",

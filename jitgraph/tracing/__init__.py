@@ -1,6 +1,6 @@
 """Turning NumPy code into graphs: traced arrays, NumPy's functions on them, the seal, and the decorator."""
 
-from jitgraph.tracing import methods, numpy
+from jitgraph.tracing import methods
 from jitgraph.tracing.context import Cause, TraceError, current
 from jitgraph.tracing.explanation import Explanation
 from jitgraph.tracing.function import Function, Graph, PlainWarning, function
@@ -8,7 +8,7 @@ from jitgraph.tracing.recording import call_sealed
 from jitgraph.tracing.signature import TensorSpec, as_dtype, convert
 from jitgraph.tracing.state import State, in_call, transact
 from jitgraph.tracing.trace import Trace
-from jitgraph.tracing.tracer import Tracer, lift
+from jitgraph.tracing.tracer import Tracer
 
 __all__ = [
     "Cause",
@@ -27,8 +27,6 @@ __all__ = [
     "current",
     "function",
     "in_call",
-    "lift",
     "methods",
-    "numpy",
     "transact",
 ]

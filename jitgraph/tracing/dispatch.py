@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -50,6 +52,15 @@ def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         raise
 
 
+@functools.cache
+def _position_of_out(function: Any) -> int | None:
+    try:
+        parameters = inspect.signature(function).parameters
+        return list(parameters).index("out") if parameters["out"].kind is not inspect.Parameter.KEYWORD_ONLY else None
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
 def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     owner = function if type(function) is np.ufunc else getattr(function, "__self__", None)
     key, leading = function, ()
@@ -57,6 +68,8 @@ def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         key, leading = "__call__" if owner is function else function.__name__, (owner,)  # type: ignore[assignment]
     if kwargs:
         kwargs = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+    if len(args) > 2 and not leading and function in IMPLEMENTATIONS and _position_of_out(function) == len(args) - 1:
+        args, kwargs = args[:-1], {"out": args[-1], **kwargs}
     out = kwargs.pop("out", None) if key != "__call__" else None
     if out is not None:
         return _store(_call(function, args, kwargs), out[0] if type(out) is tuple else out, function)

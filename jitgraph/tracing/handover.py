@@ -15,7 +15,7 @@ import numpy as np
 from jitgraph.ir import build
 from jitgraph.runtime import ResultMismatch
 from jitgraph.tracing.context import abandon, current
-from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced, lift
+from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, Viewer, is_traced, lift
 from jitgraph.tracing.values import fingerprint, is_named_tuple, is_value
 
 DATA_DEPENDENT = frozenset(
@@ -180,6 +180,8 @@ def hand_over(
                 part.is_writeable = is_writeable
                 for operand, _ in shared:
                     part.may_alias(operand)
+                if shared and len(operands) == 1 and type(returned) is np.ndarray:
+                    part.buffer.viewer = Viewer(lambda array: handover.invoke([array]), operands[0])
         traced.append(part)
     return _rebuilt(returned, iter(traced))
 

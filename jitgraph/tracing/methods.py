@@ -43,7 +43,7 @@ COMPARISONS = {
 }
 UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
-FORWARDED = """all any argmax argmin argpartition argsort choose clip cumprod cumsum diagonal dot max mean min nonzero
+FORWARDED = """all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max mean min nonzero
 prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var""".split()  # noqa: SIM905
 """Methods that are the NumPy function of the same name."""
 
@@ -259,6 +259,9 @@ class _ArrayMethods:
         return call(np.conjugate, self) if self.dtype.kind == "c" else self
 
     conj = conjugate
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Tracer:
+        return call(np.clip, self, min, max, out=out, **kwargs)
 
     def compress(self, condition: Any, axis: int | None = None) -> Tracer:
         return call(np.compress, condition, self, axis)

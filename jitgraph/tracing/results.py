@@ -86,10 +86,10 @@ class Results:
     def _arrays(self, buffer: Buffer, members: list[tuple[Tracer, str]]) -> list[str]:
         inputs, replay = self._seal.arrays, self._guards.constant(views.replay)
         others = [other for other in buffer.aliases or () if other is not buffer]
-        if buffer.picked_from and (origin := buffer.picked_from[0].buffer.origin) in inputs:
-            source, positions = buffer.picked_from
-            key = [f"{self._output(positions[axis])}[()]" if axis in positions else ":" for axis in range(source.ndim)]
-            base = f"{replay}({inputs[origin][1]}, {self._guards.constant(source.steps)})[{', '.join(key)}, ...]"
+        if buffer.viewer and (origin := buffer.viewer.source.buffer.origin) in inputs:
+            function, source, positions = buffer.viewer
+            viewed = f"{replay}({inputs[origin][1]}, {self._guards.constant(source.steps)})"
+            base = self._guards.constant(function) + as_tuple([viewed, *map(self._output, positions)])
         elif any(other in self._views or other.origin in inputs for other in others):
             abandon("it returns an array that may or may not be a view of another")
         elif buffer.origin in inputs:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ LARGEST_CONSTANT = 1 << 16  # bytes
 class Buffer:
     """The memory that an array and its views share. A write rebinds `node`."""
 
-    __slots__ = ("node", "dense", "origin", "aliases", "picked_from", "__weakref__")
+    __slots__ = ("node", "dense", "origin", "aliases", "viewer", "__weakref__")
 
     def __init__(self, node: Node, dense: bool) -> None:
         self.node = node
@@ -30,8 +30,7 @@ class Buffer:
         """The input that it began as, if the memory is the caller's."""
         self.aliases: weakref.WeakSet[Buffer] | None = None
         """The buffers that in NumPy may or may not be the same memory, this one among them."""
-        self.picked_from: tuple[Tracer, dict[int, Node]] | None = None
-        """The array of which NumPy has this as a view, and by axis the traced positions that pick it."""
+        self.viewer: Viewer | None = None
         current().register(self)
 
 
@@ -153,6 +152,14 @@ class Tracer(_Methods):
         """The real, read-only data. Unless it is known while tracing, this breaks the trace."""
         array = current().data(self.node, reason)
         return array[()] if self.is_scalar else array
+
+
+class Viewer(NamedTuple):
+    """How NumPy takes a view that no steps describe: `function(source, *positions)`."""
+
+    function: Callable[..., np.ndarray]
+    source: Tracer
+    positions: Sequence[Node] = ()
 
 
 class Exposure(NamedTuple):

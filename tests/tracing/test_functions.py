@@ -58,7 +58,7 @@ np.concatenate([x, y * 0.5], 1), np.concatenate((m, v), None), np.concatenate(x)
 np.hstack([v, 1]), np.hstack([m, m]), np.vstack([m, v]), np.dstack([m, x]), np.column_stack([v, m.T])
 np.pad(x, 1), np.pad(m, ((1, 2), (3, 0)), constant_values=((1, 2), (3, 4))), np.pad(m, (1, 2), constant_values=x.max()), np.pad(v, [9], 'wrap')
 np.pad(m, 7, 'symmetric'), np.pad(m, [(0, 6), (2, 0)], 'reflect'), np.pad(x, [(1,), (2,), (0,)], mode='edge'), np.pad(v, 1, constant_values=2.7)
-np.roll(x, 7), np.roll(x, (1, -2), (0, 1)), np.roll(x, 2, (0, 1)), np.roll(x, (1, 1), 0), np.tile(m, 2), np.tile(v, (2, 1, 3)), np.resize(m, (3, 9))
+np.roll(x, 7), np.roll(x, (1, -2), (0, 1)), np.roll(x, 2, (0, 1)), np.roll(x, (1, 1), 0), np.tile(m, 2), np.tile(v, (2, 1, 3))
 np.repeat(x, 2), x.repeat(3, 1), np.repeat(m, [1, 0, 2, 1], 0), np.repeat(v[0], 2), np.triu(x, 1), np.tril(m, -1), np.triu(v)
 np.diff(x), np.diff(x, 2, 0), np.diff(m, prepend=0, append=m), np.gradient(x + 0), np.gradient(m + 0, 0.3, axis=1), np.gradient(m + 0, 2, 3)
 x[1], x[-1, 2, 0], x[..., None, 1], x[::-2, 1:], x[1, ..., 2, 0], x[()], x[9:], x[np.int8(1)], x[i[0, 0]][0, 0], x[i[0, 0], 1, 2]
@@ -68,7 +68,7 @@ np.take(x, i), np.take(x, i - 7, 1, mode='wrap'), x.take(1, 2), np.take([5, 6, 7
 """
 
 HANDED_OVER = """
-np.sort(x, 1), x.argsort(kind='stable'), np.cumsum(x, 0), x.cumprod(2), np.median(x), np.percentile(x + 0, [10, 50], 1), np.add.accumulate(v)
+np.sort(x, 1), x.argsort(kind='stable'), np.cumsum(x, 0), x.cumprod(2), np.median(x), np.percentile(x + 0, [10, 50], 1), np.add.accumulate(v), np.resize(m, (3, 9))
 np.histogram(x + 0, 4, (0, 5)), np.bincount(i.ravel(), minlength=3), np.interp(x, [0, 5], [1, 2]), np.searchsorted([1, 3], x), np.isin(x, [1, 2])
 np.linalg.inv(m[:, :4] + 99 * np.eye(4)), np.linalg.slogdet(m[:, :4] + 99 * np.eye(4)), np.cov(m), np.diag(v), np.trace(m), np.diagonal(m) + 1
 np.fft.irfft(np.fft.rfft(m) * 2), (x * 1j + 1).real + 0, np.angle(x + 1j), np.convolve(v, v), np.modf(x / 3), np.ldexp(x / 2, i[..., None])

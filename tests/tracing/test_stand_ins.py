@@ -4,6 +4,7 @@ import collections
 import contextlib
 import enum
 import functools
+import os
 import pickle
 import types
 import typing
@@ -91,6 +92,7 @@ def annotated(x):
         clears_a_channel,
         annotated,
         lambda x: x.dtype.type(x > 2),
+        lambda x: (np.clip(x, 1, 4, x), x.clip(2, None, x), np.sum(x, 0, None, x[0]), np.round(x / 3, 1, x)),
         lambda x: Layer.dtype(x) + Layer(x).dtype(x) + Layer(x).doubled,
         lambda x: types.SimpleNamespace(total=types.SimpleNamespace(x=x).x.sum()),
         lambda x: (Channel.RED.__class__ is Channel, Channel(1) is Channel.GREEN),
@@ -110,6 +112,22 @@ def test_a_row_picked_by_the_data_is_a_view(backend):
         assert np.shares_memory(picked, x[row])
     with pytest.raises(IndexError):
         pick(x, np.array([2]))
+
+
+def test_a_view_that_numpy_takes_is_returned_as_one():
+    x = np.arange(9.0).reshape(3, 3) * (1 + 2j)
+    views = lambda x: (np.diag(x[1:]), x.imag[::2], np.einsum("ii->i", x))  # noqa: E731
+    function = whole(views)
+    for _ in range(2):
+        assert_same(function(x), views(x))
+        assert all(np.shares_memory(view, x) for view in function(x))
+
+
+def test_a_list_too_long_to_guard_runs_plain():
+    steps = [np.negative] * 2001
+    function = interpreted(lambda x: [step(x) for step in steps][-1])
+    assert "too many objects" in function.explain(*matrix()).reason
+    assert_behaves(function, matrix)
 
 
 def test_an_attribute_is_updated_in_place():
@@ -157,6 +175,14 @@ def sums(x):
         return None
 
 
+def retries(x):
+    while True:
+        try:
+            return x + len(os.getcwd())
+        except:  # noqa: E722
+            continue
+
+
 def matches(x, settings=collections.defaultdict(int, gain=2)):  # noqa: B006
     match settings:
         case {"gain": gain}:
@@ -179,7 +205,16 @@ SHRUNK -= {16, 32, 5}
 
 @pytest.mark.parametrize(
     "function",
-    [clears, joins, sums, matches, lambda x: Sum() + Special(), lambda x: (list(SHRUNK), 8 in SHRUNK)],
+    [
+        lambda x: np.clip(x, 0),
+        clears,
+        joins,
+        sums,
+        retries,
+        matches,
+        lambda x: Sum() + Special(),
+        lambda x: (list(SHRUNK), 8 in SHRUNK),
+    ],
 )
 def test_a_stand_in_decides_nothing(function):
     assert_behaves(interpreted(function), matrix)

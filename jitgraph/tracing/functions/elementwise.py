@@ -238,8 +238,10 @@ def in_layout(x: Tracer, order: str | None) -> Tracer:
 
 
 @implements(np.clip)
-def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Tracer:
-    a, low, high = lift(a), a_min if min is None else min, a_max if max is None else max
+def clip(a: Any, a_min: Any = ..., a_max: Any = ..., *, min: Any = None, max: Any = None) -> Tracer:
+    if (a_min is ...) != (a_max is ...) or not (a_min is ... or min is max is None):
+        raise Unsupported
+    a, low, high = lift(a), min if a_min is ... else a_min, max if a_max is ... else a_max
     if a.dtype.kind in "iu":  # a Python integer beyond the dtype's range is no bound
         limits = np.iinfo(a.dtype)
         low = None if type(low) is int and low <= limits.min else low

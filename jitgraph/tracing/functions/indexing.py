@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ from jitgraph.tracing.functions.elementwise import (
 )
 from jitgraph.tracing.handover import destination, hand_over, mutate
 from jitgraph.tracing.selection import Selection, coordinates, is_lazy, positions_of, shared_mask
-from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank, result
+from jitgraph.tracing.tracer import Tracer, Viewer, is_traced, lift, rank, result
 from jitgraph.tracing.views import Reshaped, Sliced, Step
 
 FEW = 4  # known indices, which become slices: channels are usually picked this way
@@ -189,9 +190,14 @@ def getitem(x: Tracer, key: Any) -> Tracer:
     in_order = view.in_order and max(arrays) < len(arrays) and all(array.in_order for array in arrays.values())
     picked = result(node, in_order) if index.is_element else Tracer(node, in_order)
     if not picked.is_scalar and all(array.is_scalar for array in arrays.values()):  # in NumPy, a view
-        checked = {axis: _in_range(position, view.shape[axis]) for axis, position in arrays.items()}
-        picked.may_alias(view).buffer.picked_from = view, checked
+        checked = [_in_range(position, view.shape[axis]) for axis, position in arrays.items()]
+        picked.may_alias(view).buffer.viewer = Viewer(functools.partial(_pick, tuple(arrays)), view, checked)
     return picked
+
+
+def _pick(axes: Sequence[int], array: np.ndarray, *positions: np.ndarray) -> np.ndarray:
+    key = dict(zip(axes, map(int, positions)))
+    return array[(*[key.get(axis, ALL) for axis in range(array.ndim)], ...)]
 
 
 def _in_range(position: Tracer, length: int) -> Node:

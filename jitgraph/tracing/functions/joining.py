@@ -163,12 +163,3 @@ def tile(A: Any, reps: Any) -> Tracer:
     a = at_least(len(counts), A)
     tiled = _duplicated(a.node, (1,) * (a.ndim - len(counts)) + counts, (1,) * a.ndim)
     return Tracer(tiled.node, a.in_order)
-
-
-@implements(np.resize)
-def resize(a: Any, new_shape: Any) -> Tracer:
-    flat, shape = ravel(a), integers(new_shape)
-    if not flat.size or min(shape, default=0) <= 0:
-        raise Unsupported
-    size = int(np.prod(shape))
-    return Tracer(build.reshape(tile(flat, -(-size // flat.size))[:size].node, shape))

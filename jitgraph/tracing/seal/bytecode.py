@@ -6,8 +6,12 @@ its calls are redirected: by `adapted` where a global or a proxy supplies the cl
     kind(t)           as    _call(kind, t)
     t.dtype.type(u)   as    _call_type(t.dtype, u)
 
-A call that both miss asks the traced array for its data, which is slower and still right. Every replacement is as
-long as what it replaces, so that jumps, handlers and line numbers stay valid.
+A call that both miss asks the traced array for its data, which is slower and still right.
+
+A bare `except:` would swallow the abandonment of the trace, and in a loop that retries it would do so for ever. Its
+first instruction becomes one that asks `Builtins` for something, which abandons the trace again.
+
+Every replacement is as long as what it replaces, so that jumps, handlers and line numbers stay valid.
 """
 
 from __future__ import annotations
@@ -18,7 +22,7 @@ import itertools
 import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -26,9 +30,6 @@ from jitgraph.tracing.context import Cause, abandon
 from jitgraph.tracing.functions.creation import convert_by_type
 
 _Fact = TypeVar("_Fact")
-
-SWALLOWED = "<swallowed>"
-"""The global to which a clone's bare `except:` assigns what it caught."""
 
 _CALLS = ("CALL", "CALL_KW", "PRECALL", "KW_NAMES")
 _VARIABLES = ("LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_DEREF")
@@ -106,11 +107,18 @@ def adapted(value: Any, frame: types.FrameType) -> Any:
     return _converter(value) if is_array_class(value) and frame.f_lasti in _callees(frame.f_code) else value
 
 
+class Builtins(dict[str, Any]):
+    """A clone's `__builtins__`. Names are found through its globals, so only `LOAD_BUILD_CLASS` misses here."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        abandon("a bare except catches an error" if sys.exception() else "it defines a class")
+
+
 @_per_code
 def rewritten(code: types.CodeType) -> types.CodeType:
     """The code that a clone runs."""
     constants = [rewritten(item) if isinstance(item, types.CodeType) else item for item in code.co_consts]
-    units, names = bytearray(code.co_code), code.co_names
+    units = bytearray(code.co_code)
 
     def replace(start: int, stop: int, *instructions: tuple[str, int]) -> None:
         if all(argument <= _LARGEST_ARGUMENT for _, argument in instructions):
@@ -128,5 +136,5 @@ def rewritten(code: types.CodeType) -> types.CodeType:
         elif is_method and first.argval == "type" and (first.arg or 0) <= _LARGEST_ARGUMENT:
             replace(first.offset, second.offset, call_type, ("SWAP", 2))
         elif (first.opname, second.opname) == ("PUSH_EXC_INFO", "POP_TOP"):
-            replace(second.offset, second.offset + 2, ("STORE_GLOBAL", len(names)))
-    return code.replace(co_code=bytes(units), co_consts=(*constants, _call, _call_type), co_names=(*names, SWALLOWED))
+            replace(second.offset, second.offset + 2, ("LOAD_BUILD_CLASS", 0))
+    return code.replace(co_code=bytes(units), co_consts=(*constants, _call, _call_type))

@@ -15,7 +15,7 @@ import numpy as np
 
 from jitgraph.tracing import dispatch
 from jitgraph.tracing.context import Cause, untraced
-from jitgraph.tracing.seal.bytecode import SWALLOWED, adapted, is_array_class, rewritten, store_site
+from jitgraph.tracing.seal.bytecode import Builtins, adapted, is_array_class, rewritten, store_site
 from jitgraph.tracing.seal.proxy import Handler, Proxy, distrust_handler, handler_of
 from jitgraph.tracing.tracer import leaves
 from jitgraph.tracing.values import is_value, same
@@ -54,7 +54,7 @@ class Globals(dict[str, Any]):
     """A module's globals as clones see them. Each name is admitted when first read; stores stay in this dict."""
 
     def __init__(self, seal: Seal, real: dict[str, Any], path: str) -> None:
-        super().__init__(__builtins__={"__import__": self._import}, __name__=real.get("__name__"))
+        super().__init__(__builtins__=Builtins(__import__=self._import), __name__=real.get("__name__"))
         self.seal, self.real, self.path = seal, real, path
         self.admitted = dict(self)
         self.codes: list[types.CodeType] = []
@@ -75,6 +75,8 @@ class Globals(dict[str, Any]):
                 self.admitted[name] = self.seal.admit(self.real[name], guards.read(f"{self.path}[{key}]"))
             else:
                 guards.require(f"{key} not in {self.path}")
+                if name not in vars(builtins):
+                    raise NameError(f"name {name!r} is not defined")
                 self.admitted[name] = self.seal.admit_constant(vars(builtins)[name])
         return self.admitted[name]
 
@@ -82,8 +84,6 @@ class Globals(dict[str, Any]):
         return self.seal.admit_constant(builtins.__import__(name, self.real, None, fromlist, level))
 
     def find_store(self) -> Cause | None:
-        if SWALLOWED in self:
-            return store_site(self.codes, SWALLOWED, "a bare except catches an error")
         for name in {**self.admitted, **self}.keys() - {"__warningregistry__"}:
             if name in self:
                 is_intact = (name in self.admitted or name in self.real) and unchanged(self[name], self._admit(name))

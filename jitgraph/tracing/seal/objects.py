@@ -11,14 +11,23 @@ from typing import TYPE_CHECKING, Any
 
 from jitgraph.tracing.context import abandon
 from jitgraph.tracing.seal.callables import Inlined, replayed_call
-from jitgraph.tracing.seal.proxy import BINARY, Handler, Proxy, attributes_of, class_of, distrust_handler, handler_of
+from jitgraph.tracing.seal.proxy import (
+    ABSENT,
+    BINARY,
+    Handler,
+    Proxy,
+    attributes_of,
+    class_of,
+    distrust_handler,
+    find_member,
+    handler_of,
+)
 from jitgraph.tracing.state import State
 from jitgraph.tracing.values import is_value
 
 if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
 
-_ABSENT = object()
 _METHODS = (types.FunctionType, Inlined, functools._lru_cache_wrapper)
 _PROPERTIES = (property, types.DynamicClassAttribute)
 _HEAP_TYPE = 1 << 9
@@ -31,11 +40,6 @@ _CONTAINERS: dict[type, Callable[[Any], Any]] = {
     tuple: lambda items: tuple(tuple.__iter__(items)),
 }
 _READERS = ("__getitem__", "__len__", "__iter__", "__contains__", "get", "keys", "values", "items", "index", "count")
-
-
-def _member(classes: tuple[type, ...], name: str) -> tuple[type, Any]:
-    """The first of `classes` that defines `name`, and its definition."""
-    return next(((base, vars(base)[name]) for base in classes if name in vars(base)), (object, _ABSENT))
 
 
 def _has_python_getter(member: Any) -> bool:
@@ -51,7 +55,7 @@ class Instance(Handler):
 
     def definition(self, classes: tuple[type, ...], name: str) -> Any:
         """The admitted definition of `name` in the first of `classes` that has one."""
-        base, member = _member(classes, name)
+        base, member = find_member(classes, name)
         guards = self.seal.guards
         key = guards.constant(name)
         for earlier in classes[: classes.index(base)]:
@@ -60,7 +64,7 @@ class Instance(Handler):
 
     def bound(self, classes: tuple[type, ...], name: str) -> Any:
         """What `name`, as one of `classes` defines it, gives for this object."""
-        member = _member(classes, name)[1]
+        member = find_member(classes, name)[1]
         if member is object.__init__:
             return lambda: None
         definition = self.definition(classes, name)
@@ -77,16 +81,16 @@ class Instance(Handler):
 
     def find(self, name: str) -> Any:
         classes = self.kind.__mro__
-        lookup = _member(classes, "__getattribute__")[0]
+        lookup = find_member(classes, "__getattribute__")[0]
         if name.startswith("__array") or lookup.__module__ not in ("builtins", "types", "collections", "_thread"):
             self.refuse()
-        member = _member(classes, name)[1]
+        member = find_member(classes, name)[1]
         if isinstance(member, _PROPERTIES):
             return self.bound(classes, name)
-        if _member(classes, name)[0] in _CONTAINERS and name in _READERS:
+        if find_member(classes, name)[0] in _CONTAINERS and name in _READERS:
             return functools.partial(self.special, name)
         is_own = name in getattr(self.real, "__dict__", ())
-        has_fallback = member is _ABSENT and hasattr(self.kind, "__getattr__")
+        has_fallback = member is ABSENT and hasattr(self.kind, "__getattr__")
         if has_fallback or _has_python_getter(member):
             guards = self.seal.guards
             guards.require(f"({guards.constant(name)} in getattr({self.path}, '__dict__', ())) is {is_own}")
@@ -99,11 +103,11 @@ class Instance(Handler):
     def set(self, name: str, value: Any) -> None:
         """`self.weights -= step` changes the array, and then stores the same array again."""
         classes, guards = self.kind.__mro__, self.seal.guards
-        member = _member(classes, name)[1]
+        member = find_member(classes, name)[1]
         is_slot = isinstance(member, types.MemberDescriptorType)
         is_stored = is_slot or (name in getattr(self.real, "__dict__", ()) and not hasattr(member, "__set__"))
-        is_ordinary = _member(classes, "__setattr__")[0] in (object, types.SimpleNamespace)
-        if not (is_stored and is_ordinary and self._attributes.get(name, _ABSENT) is value):
+        is_ordinary = find_member(classes, "__setattr__")[0] in (object, types.SimpleNamespace)
+        if not (is_stored and is_ordinary and self._attributes.get(name, ABSENT) is value):
             super().set(name, value)
         if not is_slot:
             guards.require(f"{guards.constant(name)} in {self.path}.__dict__")
@@ -114,14 +118,16 @@ class Instance(Handler):
             copy, guards = _CONTAINERS[base], self.seal.guards
             path = guards.read(f"{guards.constant(copy)}({self.path})")
             self._attributes["[]"] = self.seal.admit(copy(self.real), path)
+        if type(self._attributes["[]"]) is Proxy:
+            abandon(f"it reads {self.description} that holds too many objects to guard")
         return self._attributes["[]"]
 
     def special(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         classes = self.kind.__mro__
-        base, member = _member(classes, name)
+        base, member = find_member(classes, name)
         if name[2:-2] in BINARY and type(args[0]) is Proxy and self.kind in class_of(args[0]).__mro__[1:]:
             self.refuse("mixes a subclass with")  # Python would ask the subclass first
-        if name == "__exit__":
+        if name == "__exit__" and args[1] is not None:
             distrust_handler()
         if isinstance(member, _METHODS):
             if name not in self._attributes:
@@ -139,7 +145,7 @@ class Instance(Handler):
         return super().special(name, *args)
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(_member(self.kind.__mro__, "__call__")[1], _METHODS):
+        if not isinstance(find_member(self.kind.__mro__, "__call__")[1], _METHODS):
             self.refuse("calls")
         return self.special("__call__", *args, **kwargs)
 
@@ -156,7 +162,7 @@ class Local(Instance):
 
     def get(self, name: str) -> Any:
         classes = self.kind.__mro__
-        member = _member(classes, name)[1]
+        member = find_member(classes, name)[1]
         if name in ("__class__", "__dict__"):
             return self.own if name == "__dict__" else super().get(name)
         if name in self.own and not isinstance(member, _PROPERTIES):
@@ -165,7 +171,7 @@ class Local(Instance):
             self.refuse()
         if type(member) is functools.cached_property:
             return self.own.setdefault(name, self.definition(classes, name).func(self.proxy))
-        if member is not _ABSENT:
+        if member is not ABSENT:
             return self.bound(classes, name)
         if hasattr(self.kind, "__getattr__"):
             return self.bound(classes, "__getattr__")(name)
@@ -173,8 +179,8 @@ class Local(Instance):
 
     def set(self, name: str, value: Any) -> None:
         classes = self.kind.__mro__
-        member = _member(classes, name)[1]
-        if _member(classes, "__setattr__")[0] is not object:
+        member = find_member(classes, name)[1]
+        if find_member(classes, "__setattr__")[0] is not object:
             self.special("__setattr__", name, value)
         elif isinstance(member, property):
             handler_of(self.definition(classes, name)).read("fset")(self.proxy, value)
@@ -184,14 +190,14 @@ class Local(Instance):
             self.own[name] = value
 
     def delete(self, name: str) -> None:
-        if name not in self.own or _member(self.kind.__mro__, "__delattr__")[0] is not object:
+        if name not in self.own or find_member(self.kind.__mro__, "__delattr__")[0] is not object:
             super().delete(name)
         del self.own[name]
 
 
 class Class(Instance):
     def find(self, name: str) -> Any:
-        member = _member(self.real.__mro__, name)[1]
+        member = find_member(self.real.__mro__, name)[1]
         if _has_python_getter(member) and not isinstance(member, (*_PROPERTIES, functools.cached_property)):
             self.refuse(f"reads the attribute {name} of")
         return self.read(name)
@@ -206,9 +212,9 @@ class Class(Instance):
         if isinstance(kind, enum.EnumMeta) and len(args) == 1:
             return replayed_call(self, args, kwargs)
         is_ordinary = (
-            _member(self.kind.__mro__, "__call__")[0] is type
+            find_member(self.kind.__mro__, "__call__")[0] is type
             and all(base.__flags__ & _HEAP_TYPE for base in kind.__mro__[:-1])
-            and all(_member(kind.__mro__, name)[0] is object for name in ("__new__", "__del__", "__getattribute__"))
+            and all(find_member(kind.__mro__, name)[0] is object for name in ("__new__", "__del__", "__getattribute__"))
         )
         if not is_ordinary or issubclass(kind, State | Inlined):
             abandon(f"it creates a {kind.__name__}")

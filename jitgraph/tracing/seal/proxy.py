@@ -8,13 +8,14 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from jitgraph.tracing.context import abandon, current
+from jitgraph.tracing.context import Abandoned, abandon
 from jitgraph.tracing.methods import ARITHMETIC, COMPARISONS, UNARY
 from jitgraph.tracing.seal.bytecode import adapted
 
 if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
 
+ABSENT = object()
 BINARY = (*[f"{prefix}{name}" for name in ARITHMETIC for prefix in ("", "r", "i")], *COMPARISONS)
 _OTHERS = """bool int float complex index round floor ceil trunc len iter next reversed contains getitem setitem delitem
 enter exit str repr format hash fspath""".split()  # noqa: SIM905
@@ -55,6 +56,11 @@ def attributes_of(proxy: Proxy) -> dict[str, Any]:
     return object.__getattribute__(proxy, "__dict__")
 
 
+def find_member(classes: tuple[type, ...], name: str) -> tuple[type, Any]:
+    """The first of `classes` that defines `name`, and its definition."""
+    return next(((base, vars(base)[name]) for base in classes if name in vars(base)), (object, ABSENT))
+
+
 def class_of(value: Any) -> type:
     """The class that `value` has in the untraced program."""
     return handler_of(value).kind if type(value) is Proxy else value.__class__
@@ -63,9 +69,8 @@ def class_of(value: Any) -> type:
 def distrust_handler() -> None:
     """For whatever catches to call. Python raises some errors only because it was given a stand-in, and names it."""
     error = sys.exception()
-    if type(error) in (TypeError, AttributeError) and _STAND_INS.search(str(error)):
-        assert error is not None
-        current().note(error)
+    if type(error) is Abandoned or (type(error) in (TypeError, AttributeError) and _STAND_INS.search(str(error))):
+        abandon(f"tracing raised {error!r}")
 
 
 class Handler:
@@ -122,12 +127,12 @@ class Handler:
 
     def special(self, name: str, /, *args: Any) -> Any:
         """A special method, such as `__len__`. Here, only what every object inherits."""
-        member = next((vars(base)[name] for base in self.kind.__mro__ if name in vars(base)), None)
+        member = find_member(self.kind.__mro__, name)[1]
         if name == "__hash__" and member is not None and (callable(self.real) or member is object.__hash__):
             return id(self)
         if name in ("__eq__", "__ne__") and member is getattr(object, name):
             return name == "__eq__" if args[0] is self.proxy else NotImplemented
-        if member is not None:
+        if member is not ABSENT:
             self.refuse()
         if name[2:-2] in BINARY:
             return NotImplemented
