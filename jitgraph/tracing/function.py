@@ -177,7 +177,7 @@ class Function(Inlined, Generic[P, R]):
                 self._keep(key, plan)
             else:
                 plan = recording.plan()
-                if not recording.trace.executables:  # on small arrays, tracing each call costs more than it saves
+                if not recording.trace.is_worth_repeating():
                     self._keep(key, recording.plain_plan())
         if outcome != "plain":
             assert plan

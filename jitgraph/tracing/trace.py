@@ -34,6 +34,7 @@ BUDGETS = {
 """What a sealed trace may record. Beyond this the code is a Python loop over pixels or rows, and runs plain."""
 
 SMALL = 1 << 14  # elements, below which a segment takes longer to plan than to interpret
+WORTH_TRACING = 1 << 22  # elements over all operations, below which NumPy is done before a trace would be
 WORTH_KEEPING = 16  # vector instructions an element, above which storing a value beats computing it twice
 LOOPING = 3  # breaks at one line, after which the trace is taken to be in a loop
 SPARE_BYTES = 1 << 25  # how much `values` grows before what nothing needs any more is dropped
@@ -75,7 +76,7 @@ class Trace:
         """An exception from the compiler, which is reported and never worked around."""
         self._buffers: list[weakref.ref[Buffer]] = []
         self._spent: collections.Counter[str] = collections.Counter()
-        self._operations = 0
+        self._operations = self._planned_elements = 0
         self._breaks: collections.Counter[Cause] = collections.Counter()
         self._sources: dict[Node, frozenset[Node]] = {}
         self._spare = SPARE_BYTES
@@ -220,12 +221,13 @@ class Trace:
             new[node] = node.with_operands(tuple([new[operand] for operand in node.operands]))
         outputs = [new[root] for root in roots]
         work = [node for node in order if node.operands and not isinstance(node, nodes.VIEWS)]
-        large = any(x.size >= SMALL for node in work for x in (node, *node.operands))
-        if self.planner is None or not large:
+        sizes = [max(x.size for x in (node, *node.operands)) for node in work]
+        if self.planner is None or max(sizes, default=0) < SMALL:
             if self.planner and known:
                 self.spend("breaks on small arrays")
             return Interpreter(outputs)(dict(zip(inputs, arrays)))
         self._spent.clear()  # each segment is compiled alone
+        self._planned_elements += sum(sizes)
         try:
             executable = self.planner.prepare(inputs, outputs)
             if executable not in self.executables:
@@ -236,6 +238,10 @@ class Trace:
         except Exception as fault:
             self.fault = fault
             raise
+
+    def is_worth_repeating(self) -> bool:
+        """Whether fusing the segments of this broken trace saves more than it costs to trace on every call."""
+        return self._planned_elements >= WORTH_TRACING
 
     def _frontier(self, roots: Sequence[Node], order: Sequence[Node]) -> list[Node]:
         used = [*[operand for node in order for operand in node.operands], *roots]

@@ -110,7 +110,14 @@ def test_explain_shows_the_pruned_graph():
     assert "whole" in text and "sqrt" in text and "= exp" not in text and "sort" not in text
 
 
-def test_a_broken_function_reuses_its_segments():
+def test_a_broken_function_with_little_work_is_traced_once():
+    function, traces = interpreted(branches), jitgraph.stats()["traces"]
+    assert_behaves(function, lambda: (np.arange(50_000.0),))
+    assert jitgraph.stats()["traces"] == traces + 1
+
+
+def test_a_broken_function_reuses_its_segments(monkeypatch):
+    monkeypatch.setattr("jitgraph.tracing.trace.WORTH_TRACING", 1)
     function, x = jitgraph.function(branches), np.arange(50_000.0)
     assert_behaves(function, lambda: (x.copy(),))
     plans = jitgraph.stats()["plans"]
