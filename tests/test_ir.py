@@ -1,4 +1,5 @@
 import gc
+import pickle
 
 import numpy as np
 import pytest
@@ -12,6 +13,11 @@ X = build.input(0, (4, 6), "f4")
 
 def test_equal_expressions_are_one_node():
     assert build.apply("add", X, X) is build.apply("add", X, X)
+
+
+def test_a_pickled_node_is_interned_again():
+    total = build.reduce("add", X, [1])
+    assert pickle.loads(pickle.dumps(total)) is total
 
 
 def test_constants_are_told_apart_by_dtype_and_bits():

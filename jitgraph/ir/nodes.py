@@ -65,6 +65,9 @@ class Node:
         """The same operation on other operands of the same shapes."""
         return self if operands == self.operands else type(self)(operands, self.shape, self.dtype, *self.attributes)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.operands, self.shape, self.dtype, *self.attributes)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.dtype}{list(self.shape)}>"
 
