@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Protocol, Self, TypeVar
 
 from jitgraph.ir.nodes import Node
@@ -16,18 +16,18 @@ class _HasOperands(Protocol):
 _Vertex = TypeVar("_Vertex", bound=_HasOperands)
 
 
-def prune(roots: Iterable[_Vertex], skip: Iterable[_Vertex] = ()) -> list[_Vertex]:
+def prune(roots: Iterable[_Vertex], skip: Container[_Vertex] = ()) -> list[_Vertex]:
     """What `roots` need and nothing else, each after its operands, in an order that the structure alone decides.
 
     The walk leaves out whatever is in `skip`, and does not look behind it.
     """
     order: list[_Vertex] = []
-    seen = set(skip)
+    seen: set[_Vertex] = set()
     stack = [(None, iter(roots))]
     while stack:
         parent, pending = stack[-1]
         for vertex in pending:
-            if vertex not in seen:
+            if vertex not in seen and vertex not in skip:
                 seen.add(vertex)
                 stack.append((vertex, iter(vertex.operands)))  # type: ignore[arg-type]
                 break

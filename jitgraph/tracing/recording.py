@@ -11,6 +11,7 @@ import numpy as np
 
 from jitgraph.ir import Node, nodes, prune
 from jitgraph.runtime import Executable, Planner, counters
+from jitgraph.runtime.program import owned
 from jitgraph.tracing.context import Abandoned, Cause, TraceError, abandon, current
 from jitgraph.tracing.guards import Plan, as_tuple
 from jitgraph.tracing.results import Results
@@ -170,13 +171,10 @@ class Recording:
         pending = [node for node in dict.fromkeys(roots) if node not in trace.values]
         with trace:
             values = trace.values | dict(zip(pending, trace.compute(pending) if pending else ()))
-        taken = [trace.values[node] for node in trace.inputs]
-        arrays = []
+        given = [trace.values[node] for node in trace.inputs]
+        arrays: list[np.ndarray] = []
         for node in roots:
-            array = values[node]
-            is_fresh = array.flags.writeable and not any(np.may_share_memory(array, other) for other in taken)
-            arrays.append(np.array(array, order="C", copy=None if is_fresh else True))
-            taken.append(arrays[-1])
+            arrays.append(owned(values[node], *given, *arrays))
         return arrays
 
     def plan(self) -> Plan:

@@ -9,12 +9,12 @@ from __future__ import annotations
 import collections
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
 
 from jitgraph.interpreter import Interpreter
-from jitgraph.ir import Node, build, nodes
+from jitgraph.ir import Node, build, nodes, prune
 from jitgraph.ops import OPS
 from jitgraph.runtime import Executable, Planner, ResultMismatch, RunFailed
 from jitgraph.tracing.context import Abandoned, Cause, TraceError, active, is_in_try
@@ -166,7 +166,7 @@ class Trace:
     def sources(self, root: Node) -> frozenset[Node]:
         """The inputs that `root` depends on."""
         known = self._sources
-        for node in _pending([root], known):
+        for node in prune([root], known):
             found = frozenset[Node]([node] if isinstance(node, nodes.Input) else [])
             for operand in node.operands:
                 found = known[operand] if found <= known[operand] else found | known[operand]
@@ -210,7 +210,7 @@ class Trace:
 
     def compute(self, roots: Sequence[Node]) -> Sequence[np.ndarray]:
         """Run the segment of the graph that lies between `roots` and what is already known."""
-        order = _pending(roots, self.values)
+        order = prune(roots, self.values)
         known = self._frontier(roots, order)
         arrays = [self.values[node] for node in known]
         new = {
@@ -259,7 +259,7 @@ class Trace:
         if max(self._breaks.values(), default=0) >= LOOPING:
             return [node for node in live if self.sources(node)]
         kept, costs = [], dict[Node, int]()
-        for node in _pending(roots, self.values):
+        for node in prune(roots, self.values):
             costs[node] = _cost(node) + max([costs.get(operand, 0) for operand in node.operands], default=0)
             if costs[node] > WORTH_KEEPING and node in live:
                 kept.append(node)
@@ -268,7 +268,7 @@ class Trace:
 
     def _forget(self, wanted: Sequence[Node]) -> None:
         live = [*wanted, *self._live(), *self.assigned.values()]
-        needed = [*self.inputs, *self._frontier(live, _pending(live, self.values))]
+        needed = [*self.inputs, *self._frontier(live, prune(live, self.values))]
         self.values = {node: self.values[node] for node in needed}
         self._spare = SPARE_BYTES
 
@@ -277,18 +277,3 @@ def _cost(node: Node) -> int:
     if isinstance(node, nodes.Map):
         return OPS[node.op].cost if node.dtype.kind != "c" else WORTH_KEEPING + 1
     return WORTH_KEEPING + 1 if isinstance(node, nodes.Matmul | nodes.Call | nodes.Reduce | nodes.Gather) else 0
-
-
-def _pending(roots: Iterable[Node], known: dict[Node, Any]) -> list[Node]:
-    """What `roots` need that is not `known`, each after its operands."""
-    order: dict[Node, None] = {}
-    stack = list(roots)[::-1]
-    while stack:
-        node = stack[-1]
-        if node in known or node in order:
-            stack.pop()
-        elif waiting := [operand for operand in node.operands if operand not in known and operand not in order]:
-            stack += reversed(waiting)
-        else:
-            order[stack.pop()] = None
-    return list(order)
