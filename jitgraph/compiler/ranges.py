@@ -149,7 +149,7 @@ class Ranges(dict[Node, Range]):
             case nodes.Map(op=op) | Machine(op=op):
                 squares = op == "multiply" and node.operands[0] is node.operands[1]
                 return _rounded(interval("square" if squares else op, *operands), node.dtype)
-            case nodes.Reduce(op="argmin" | "argmax", axes=(axis,)) | BlockReduce(op="argmin" | "argmax", axis=axis):
+            case nodes.Reduce(op="argmin" | "argmax", axes=(axis,)):
                 return Range(0, node.operands[0].shape[axis] - 1)
             case nodes.Reduce(op="add") | BlockReduce(op="add"):
                 total = interval("multiply", operands[0], Range(1, terms_of(node)))

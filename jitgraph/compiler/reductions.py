@@ -2,6 +2,7 @@
 
     sum(image, axes=(0, 1))    ->   sum(sum(image, axis=1), axis=0)
     sum(vector[10**6])         ->   sum(sums of blocks of 8192)
+    argmax(vector[10**6])      ->   argmax within the block that has the greatest maximum
 
 The blocks follow from the shape alone, so no result depends on the number of threads.
 """
@@ -9,8 +10,6 @@ The blocks follow from the shape alone, so no result depends on the number of th
 from __future__ import annotations
 
 from collections.abc import Callable
-
-import numpy as np
 
 from jitgraph.compiler import tuning
 from jitgraph.compiler.internal import BlockReduce, needs_numpy
@@ -37,18 +36,36 @@ def splitter(traffic: Traffic) -> Callable[[Node], Node]:
             return node
         if others := [axis for axis in node.axes if axis != outermost]:
             return split(build.reduce(node.op, split(build.reduce(node.op, x, others)), [outermost]))
+        if node.op.startswith("arg"):
+            return build.reshape(search(node.op, x), node.shape) if node.size == 1 else node
         block = tuning.BLOCK_ALONG if along else tuning.BLOCK_ACROSS
         shape = build.replaced(x.shape, outermost, x.shape[outermost] // block)
+        blocks = BlockReduce((x,), shape, x.dtype, node.op, outermost, block, traffic.lane_axis(node))
+        return split(build.reduce(node.op, blocks, [outermost]))
 
-        def blocks(op: str, dtype: np.dtype) -> Node:
-            return BlockReduce((x,), shape, dtype, op, outermost, block, traffic.lane_axis(node))
+    def position(op: str, x: Node) -> Node:
+        return build.reshape(split(build.reduce(op, build.reshape(x, (x.size,)), [0])), ())
 
-        if not node.op.startswith("arg"):
-            return split(build.reduce(node.op, blocks(node.op, x.dtype), [outermost]))
-        if node.size > 1:
-            return node
-        bests = blocks("minimum" if node.op == "argmin" else "maximum", x.dtype)
-        places = build.reshape(blocks(node.op, node.dtype), (shape[outermost],))
-        return build.gather(places, [build.reduce(node.op, bests, [outermost])])
+    def search(op: str, x: Node) -> Node:
+        """Keeping track of places costs several times what a maximum does, so that is left for one block."""
+        extreme = "minimum" if op == "argmin" else "maximum"
+        if rows := _as_rows(x):
+            block, bests = rows.size // rows.shape[0], split(build.reduce(extreme, rows, range(1, rows.ndim)))
+        else:
+            block, x = tuning.BLOCK_ALONG, build.reshape(x, (x.size,))
+            bests = BlockReduce((x,), (x.size // block,), x.dtype, extreme, 0, block, 0)
+            rows = build.slice_axis(build.window(x, 0, block + x.size % block), 0, 0, bests.size, block)
+        row = position(op, bests)
+        start = build.apply("multiply", row, build.full((), block, row.dtype))
+        return build.apply("add", start, position(op, build.gather(rows, [row])))
 
     return split
+
+
+def _as_rows(flat: Node) -> Node | None:
+    """The array that was flattened, if its rows make good blocks. Walking those needs no division."""
+    if not isinstance(flat, nodes.Reshape):
+        return None
+    (source,) = flat.operands
+    rows = build.reshape(source, tuple([length for length in source.shape if length > 1]))
+    return rows if min(rows.shape[0], rows.size // rows.shape[0]) > tuning.SHORT_AXIS else None

@@ -163,12 +163,15 @@ def test_a_long_sum_for_each_of_many_outputs_is_accurate_too():
     assert np.abs(total - 1e4).max() <= 6 * np.finfo("f4").eps * 1e4
 
 
-@pytest.mark.parametrize("hole", [0, 8191, 8192, 49_999])
-def test_a_long_argmax_finds_the_first(hole):
-    values = RANDOM.integers(0, 9, 50_000).astype(np.float32)
-    explained(lambda x: (x.argmax() + x.argmin())[None], values)
-    values[[hole, -1]] = np.nan
-    explained(lambda x: (x.argmax() + x.argmin())[None], values)
+@pytest.mark.parametrize("hole", [0, 8191, 8192, 49_152, 50_999])
+@pytest.mark.parametrize(
+    "view", [np.ravel, lambda x: x.reshape(17, -1), lambda x: x.reshape(-1, 3), lambda x: x.reshape(170, 100, 3)[:, 1:]]
+)
+def test_a_long_argmax_finds_the_first(hole, view):
+    values = RANDOM.integers(0, 9, 51_000).astype(np.float32)
+    for extreme in (4, 10, -1, np.nan):
+        values[[hole, -1]] = extreme
+        explained(lambda x: np.stack([view(x).argmax(), (view(x) * 2).argmin()]), values)
 
 
 def test_windows_of_any_length_share_a_kernel():
@@ -216,3 +219,12 @@ def test_more_than_two_billion_elements():
     assert np.array_equal(tail, ramp[-40:] + 1)
     assert jitgraph.function(lambda x: x.sum(), strict=True)(grid) == 2**31 + 9
     assert jitgraph.function(lambda x: (x[:, None] + x).argmax(), strict=True)(ramp) == 50_000**2 - 1
+
+
+@pytest.mark.parametrize("fill", [0.0, -0.0, 2.5])
+def test_a_filled_result_is_fresh_on_every_call(fill):
+    compiled = jitgraph.function(lambda x: (np.full_like(x, fill), np.full_like(x, fill)), strict=True)
+    for _ in range(2):
+        first, second = compiled(PLANE)
+        assert first.tobytes() == np.full_like(PLANE, fill).tobytes() and not np.shares_memory(first, second)
+        first += 1
