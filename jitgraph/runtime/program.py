@@ -78,6 +78,12 @@ def _by_numpy(node: Node, *operands: Any) -> Any:
         return evaluate(node, *operands)
 
 
+def _filler(node: nodes.Full) -> Callable[[], np.ndarray]:
+    if any(node.data):
+        return functools.partial(np.full, node.shape, node.value, node.dtype)
+    return functools.partial(np.zeros, node.shape, node.dtype)  # fresh pages are zero already
+
+
 def _listed(names: Iterable[str]) -> str:
     return "".join([f"{name}, " for name in names])
 
@@ -146,6 +152,9 @@ class _Assembler:
         return self.assign(buffer, f"{function}({self.constant(shape)}, {self.constant(dtype)})")
 
     def result(self, root: Node, is_owned: bool = True) -> str:
+        if is_owned and isinstance(root, nodes.Full):
+            self.visible.append(self.assign(None, f"{self.constant(_filler(root))}()"))
+            return self.visible[-1]
         holder = held_by(root)
         name = self.value(holder, root.shape)
         if is_owned and (holder not in self.allocated or self.names[holder] in self.visible):
