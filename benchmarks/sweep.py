@@ -40,6 +40,8 @@ CHOICES = {
     "forms": ["alone", "chain"],
 }
 FLOOR = 0.9
+SPINNING = 0.15
+"""Seconds for which the threads of BLAS keep a core busy after a call."""
 NEGLIGIBLE = 2e-5
 """Seconds. On large input, a smaller loss is the fixed cost of a call that touches no data, such as a view's."""
 
@@ -123,14 +125,22 @@ def check(got, want, levels):
         assert np.abs(got.astype(float) - want).max() <= levels, "the values differ"
 
 
-def race(ours, plain, rounds, clock, best=(math.inf, math.inf)):
-    """The least times for a call, over alternating rounds. A rival that is far behind is timed only once."""
-    for _ in range(rounds):
+def race(ours, plain, rounds, clock, best=(math.inf, math.inf), rest=0):
+    """The least times for a call, over alternating rounds. A rival that is far behind is timed only once.
+
+    With a `rest`, each side starts once the other's threads have stopped spinning, and takes three turns.
+    """
+
+    def least(call, so_far):
+        time.sleep(rest)
         calls = max(1, int(1e-3 / max(best)))
-        best = min(best[0], timeit.timeit(ours, timer=clock, number=calls) / calls), best[1]
+        return min(so_far, min(timeit.repeat(call, timer=clock, number=calls, repeat=3 if rest else 1)) / calls)
+
+    for _ in range(rounds):
+        best = least(ours, best[0]), best[1]
         if best[1] == math.inf or best[1] < 5 * best[0]:
             with undecorated():
-                best = best[0], min(best[1], timeit.timeit(plain, timer=clock, number=calls) / calls)
+                best = best[0], least(plain, best[1])
     return best
 
 
@@ -156,7 +166,7 @@ def measure(clock, expression, interface, size, dtype, layout, form):
     del want
     times = race(ours, plain, 3, clock)
     if is_slow(*times, size):
-        times = race(ours, plain, 5, clock, times)
+        times = race(ours, plain, 4, clock, times, rest=SPINNING * (size == "large"))
     return {"ours": times[0], "plain": times[1], "slow": is_slow(*times, size)}
 
 
