@@ -135,7 +135,7 @@ class _Emitter:
 
     def _feed(self, feed: Feed, depth: int, row: str) -> list[str]:
         """Run a group until its ring holds what a row needs. It starts afresh if that is behind it, or far ahead."""
-        table = self.signature.array(Buffer(build.constant(feed.rows), feed.rows.shape, (2, 1)), "table")
+        table = self.signature.array(Buffer.whole(build.constant(feed.rows)), "table")
         tile, warm_up = self.signature.pattern(1, 0, (0,), False), feed.group.warm_up
         low, high, t, top = map(self.signature.fresh, ("low", "high", "t", "top"))
         height = self.signature.integer("height", feed.height)

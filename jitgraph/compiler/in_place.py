@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jitgraph.compiler.index import Index
+from jitgraph.compiler.internal import is_packed_field
 from jitgraph.compiler.loops import Access, Buffer, HandOver, Store
 from jitgraph.compiler.schedule import Group
 from jitgraph.ir import Node, Shape, nodes
@@ -42,17 +43,13 @@ def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], wr
     own = {store.access.buffer.node: number for number, store in enumerate(loop.stores)}
     targets, redirected = [write.target for write in writes], set[Node]()
     for (target, starts, steps), value in zip(writes, roots[-len(writes) :]):
-        assert isinstance(target, nodes.Input)
-        strides = tuple([stride // target.dtype.itemsize for stride in target.strides])
-        is_regular = value.dtype == target.dtype and all(
-            stride % target.dtype.itemsize == 0 for stride in target.strides
-        )
+        is_regular = value.dtype == target.dtype and not is_packed_field(target)
         if value in own and is_regular and targets.count(target) == roots.count(value) == stored.count(value) == 1:
             store = loop.stores[own[value]]
             place = tuple(map(Index.scaled, store.access.position, steps, starts))
             reads = [(member, read) for member, read in loads if read.buffer.node is target]
             if all(member is loop and read.position == place for member, read in reads):
-                buffer = reads[0][1].buffer if reads else Buffer(target, target.shape, strides)
+                buffer = reads[0][1].buffer if reads else Buffer.whole(target)
                 loop.stores[own[value]] = Store(Access(buffer, place), store.value)
                 redirected.add(target)
     return redirected

@@ -35,6 +35,11 @@ class BlockCount(Node):
     block: int
 
 
+def is_packed_field(node: Node) -> bool:
+    """Whether an input's strides are not whole elements, in which kernels count."""
+    return isinstance(node, nodes.Input) and any(stride % node.dtype.itemsize for stride in node.strides)
+
+
 def needs_numpy(node: Node) -> bool:
     """Whether `node` is computed between kernels. Matmuls and histograms that suit kernels are expanded first."""
     if node.dtype not in KERNEL_DTYPES or isinstance(node, (nodes.Result, nodes.Matmul, nodes.Histogram)):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jitgraph.compiler.index import Position, Variable
-from jitgraph.ir import Node, Shape, prune
+from jitgraph.ir import Node, Shape, build, nodes, prune
 
 
 @dataclass(eq=False)
@@ -24,6 +24,13 @@ class Buffer:
     shape: Shape
     strides: Shape | None = None
     """In elements. None for a buffer that only kernels see, which they lay out as suits them."""
+
+    @classmethod
+    def whole(cls, node: Node) -> Buffer:
+        """All of a node, laid out as NumPy has it or will see it."""
+        if isinstance(node, nodes.Input):
+            return cls(node, node.shape, tuple([stride // node.dtype.itemsize for stride in node.strides]))
+        return cls(node, node.shape, build.contiguous_strides(node.shape))
 
     @property
     def is_temporary(self) -> bool:

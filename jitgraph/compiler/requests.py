@@ -81,12 +81,8 @@ class Requester:
         return term
 
     def whole_buffer(self, node: Node) -> Buffer:
-        """All of a node, laid out as NumPy will see it."""
         if node not in self.buffers:
-            strides = build.contiguous_strides(node.shape)
-            if isinstance(node, nodes.Input):
-                strides = tuple([stride // node.dtype.itemsize for stride in node.strides])
-            self.buffers[node] = Buffer(node, node.shape, strides)
+            self.buffers[node] = Buffer.whole(node)
         return self.buffers[node]
 
 

@@ -34,7 +34,7 @@ class Nest:
     addresses: dict[Access, Address]
     read: set[Buffer]
     written: set[Buffer]
-    """By any nest of the kernel."""
+    """These two cover every nest of the kernel."""
     lanes: int = 1
     interleaved: bool = False
 

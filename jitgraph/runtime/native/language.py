@@ -87,9 +87,9 @@ for _name, _op in OPS.items():
         define(getattr(operator, _OPERATORS[_op.symbol]), *_definition, overloads=True)
 
 
-def _contractible(integer: str, floating: str) -> Callable[[Lanes, Lanes], Lanes]:
+def _contractible(instruction: str) -> Callable[[Lanes, Lanes], Lanes]:
     """LLVM fuses a product into a sum only if both allow it, which only those of a dot product do."""
-    return lambda a, b: a.holding(getattr(a.builder, floating)(a.value, b.value, flags=("contract",)))
+    return lambda a, b: a.holding(getattr(a.builder, instruction)(a.value, b.value, flags=("contract",)))
 
 
 def _choose(symbol: str) -> tuple[types.Type, Callable[..., ir.Value]]:
@@ -104,8 +104,8 @@ def _quotient(a: Lanes, b: Lanes) -> Lanes:
     return _unsigned(a).quotient(_unsigned(b)).view(a.dtype)
 
 
-_elementwise("product", _contractible("mul", "fmul"))
-_elementwise("accumulate", _contractible("add", "fadd"))
+_elementwise("product", _contractible("fmul"))
+_elementwise("accumulate", _contractible("fadd"))
 _elementwise("multiply_add", lambda a, b, c: a.intrinsic("fma", b, c))
 _elementwise("smaller", arithmetic.lesser)
 _elementwise("larger", arithmetic.greater)
