@@ -2,13 +2,13 @@
 
 # mypy: implicit-reexport
 # ruff: noqa: F401, F403
-from jitgraph.graph import dtypes, errors, initializers, layers, nn, summary, train
+from jitgraph.graph import errors, initializers, layers, nn, summary, train
 from jitgraph.graph import missing as _missing
 from jitgraph.graph import namespaces as _namespaces
 from jitgraph.graph.control_flow import case, cond, foldl, foldr, map_fn, scan, while_loop
 from jitgraph.graph.dtypes import *
 from jitgraph.graph.graphs import *
-from jitgraph.graph.namespaces import bitwise, compat, contrib, debugging, linalg, logging, math, random
+from jitgraph.graph.namespaces import bitwise, compat, contrib, debugging, dtypes, linalg, logging, math, random
 from jitgraph.graph.ops.draws import *
 from jitgraph.graph.ops.effects import *
 from jitgraph.graph.ops.elementwise import *

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from jitgraph.graph import dtypes, shapes
 from jitgraph.graph.dtypes import DType, as_dtype
 from jitgraph.graph.operators import Operand
-from jitgraph.graph.shapes import Static, TensorShape
+from jitgraph.graph.shapes import Rule, Static, TensorShape
 from jitgraph.graph.tensors import Compute, Constant, Measure, Operation, Tensor
 from jitgraph.tracing import convert
 
@@ -19,18 +20,36 @@ _SEQUENCES = (list, tuple)
 _KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "floating-point", "c": "complex", "O": "string"}
 
 
+def _checked(compute: Compute, rule: Rule, count: int) -> Compute:
+    passed = None  # an operation on the host comes here on every run, nearly always with the same shapes
+
+    def checked(*arguments: Any) -> Any:
+        nonlocal passed
+        if (given := [array.shape for array in arguments[:count]]) != passed:
+            rule(*given)
+            passed = given
+        return compute(*arguments)
+
+    return checked
+
+
 def apply(
     type: str,
     compute: Compute,
     inputs: Sequence[Tensor],
-    shape: Static,
+    shape: Static | Rule,
     name: str | None,
     *,
     dtype: DType | None = None,
     deciding: Sequence[Tensor] = (),
     on_host: bool = False,
 ) -> Tensor:
-    """Defer `compute(*inputs, *deciding)`. Its result is cast to `dtype`, by default that of the first input."""
+    """Defer `compute(*inputs, *deciding)`. Its result is cast to `dtype`, by default that of the first input.
+
+    A rule for its `shape` is applied now, and again to each run's inputs, to check what was not known before.
+    """
+    if callable(shape):
+        compute, shape = _checked(compute, shape, len(inputs)), shape(*[x.static for x in inputs])
     results = [(dtype or inputs[0].dtype, shape)]
     op = Operation(type, [*inputs, *deciding], results, compute, deciding=len(deciding), on_host=on_host)
     return op.place(name).outputs[0]
@@ -64,7 +83,9 @@ def snapshot(value: Any, dtype: Any = None) -> np.ndarray:
     if dtype is not None:
         dtype = as_dtype(dtype)
         if array.size and array.dtype.kind == "f" and not (is_typed or dtype.kind in dtypes.INEXACT):
-            raise TypeError(f"expected {dtype.name}, but got a Python float; tf.cast the tensor that it meets")
+            raise TypeError(f"expected {dtype.name}, but got a Python float; use an integer, or tf.cast to a float")
+    elif array.dtype == object and not all(isinstance(item, (str, bytes)) for item in array.flat):
+        raise TypeError(f"a tensor must hold only numbers or only text, and this {type(value).__name__} does not")
     elif is_typed or array.dtype.kind not in "if":
         dtype = as_dtype(first.dtype if is_typed and first.dtype.kind == array.dtype.kind else array.dtype)
     elif array.dtype.kind == "f":
@@ -101,8 +122,16 @@ def as_tensor(value: Any, dtype: Any = None, kinds: str = dtypes.ANY) -> Tensor:
         raise TypeError(f"expected {expected}, but {result.name!r} is {result.dtype.name}; convert one with tf.cast")
     if result.dtype.kind not in kinds:
         expected = " or ".join(dict.fromkeys(_KINDS[kind] for kind in kinds))
-        raise TypeError(f"expected a {expected} tensor, but got {result.dtype.name}; convert it with tf.cast")
+        culprit = repr(result.name) if result.op.placed else "the literal"
+        raise TypeError(f"expected {expected} elements, but {culprit} is {result.dtype.name}; convert it with tf.cast")
     return result
+
+
+def listed(values: Iterable[Any], role: str) -> list[Any]:
+    """An argument that must be a list. A tensor in its place would be taken apart into its rows."""
+    if isinstance(values, (Operand, Operation)):
+        raise TypeError(f"{role} must be a list; put {values.name!r} in brackets")
+    return list(values)
 
 
 def alike(values: Sequence[Any], kinds: str = dtypes.ANY) -> list[Tensor]:
@@ -117,17 +146,19 @@ def alike(values: Sequence[Any], kinds: str = dtypes.ANY) -> list[Tensor]:
 
 def integers(value: Any) -> Tensor:
     """A shape, an index or a count."""
-    if isinstance(value, Operand) or is_symbolic(value):
-        return as_tensor(value, None, dtypes.INTEGER)
-    if isinstance(value, _SEQUENCES) and any(item is None or item is shapes.UNKNOWN for item in value):
-        raise TypeError(f"{value} has an unknown length in it; write -1, or take the length from tf.shape")
-    return as_tensor(value, dtypes.int64)
+    items = value if isinstance(value, _SEQUENCES) else [value]
+    if any(item is None or item is shapes.UNKNOWN for item in items):
+        raise TypeError(f"{value} has an unknown length in it; use tf.shape(x)[axis], or in a reshape -1")
+    if any(type(item) is float for item in items):
+        raise TypeError(f"expected integers, but got {value}; divide lengths with //")
+    return as_tensor(value, None, dtypes.INTEGER) if is_symbolic(value) else as_tensor(value, dtypes.int64)
 
 
 def stacked(values: Sequence[Any], axis: int, name: str) -> Tensor:
-    parts = alike(values)
-    shape = shapes.insert(shapes.merge(*[part.static for part in parts]), axis, len(parts))
-    return apply("Pack", lambda *arrays: np.stack(arrays, axis), parts, shape, name)
+    def rule(*parts: Static) -> Static:
+        return shapes.insert(shapes.merge(*parts, role="tensors that are stacked"), axis, len(parts))
+
+    return apply("Pack", lambda *arrays: np.stack(arrays, axis), alike(values), rule, name)
 
 
 _MOVES_ITEMS = {"Pack", "Unpack", "ConcatV2", "StridedSlice", "Slice", "Identity", "Reshape", "ExpandDims", "Squeeze"}
@@ -136,42 +167,51 @@ _LONGEST_SHAPE = 128
 _DEEPEST_EXPRESSION = 8
 
 
+def _is_small(x: Tensor) -> bool:
+    return (size := shapes.size(x.static)) is not None and size <= _LONGEST_SHAPE
+
+
 def _known_items(x: Tensor, depth: int, found: dict[Tensor, np.ndarray]) -> np.ndarray:
-    op = x.op
-    assert x.static is not None
+    """An array of objects, with None for each unknown element. So `tf.stack([tf.shape(x)[0], 3])` is [None, 3]."""
+    op, unknown = x.op, np.full(list(x.shape), None)
     if isinstance(op, Constant):
         return op.value.astype(object)
     if op.type == "Shape" and isinstance(op, Measure) and op.inputs[0].static is not None:
         return np.array(op.inputs[0].static, object)
-    sizes = [shapes.size(operand.static) for operand in op.inputs]
-    small = all(size is not None and size <= _LONGEST_SHAPE for size in sizes)
-    if depth and small and op.compute and op.type in _MOVES_ITEMS | _ARITHMETIC:
-        for operand in op.inputs:
-            if operand not in found:
-                found[operand] = _known_items(operand, depth - 1, found)
-        operands = [found[operand] for operand in op.inputs]
-        first_deciding = len(operands) - op.deciding
-        needed = operands if op.type in _ARITHMETIC else operands[first_deciding:]
-        if all(item is not None for operand in needed for item in operand.flat):
-            if op.type in _ARITHMETIC:
-                operands = [items.astype(operand.dtype.dtype) for items, operand in zip(operands, op.inputs)]
-            value = op.compute(*operands[:first_deciding], *[items.tolist() for items in operands[first_deciding:]])
-            return np.asarray(value[x.value_index] if op.type == "Unpack" else value).astype(object)
-    return np.full(x.static, None)  # type: ignore[type-var]
+    if not (depth and op.compute and op.type in _MOVES_ITEMS | _ARITHMETIC and all(map(_is_small, op.inputs))):
+        return unknown
+    for operand in op.inputs:
+        if operand not in found:
+            found[operand] = _known_items(operand, depth - 1, found)
+    operands, count = [found[operand] for operand in op.inputs], len(op.inputs) - op.deciding
+    data, deciding = operands[:count], operands[count:]
+    # A None can be moved about, but it cannot be computed with, nor say how to move the rest.
+    if any(item is None for items in (operands if op.type in _ARITHMETIC else deciding) for item in items.flat):
+        return unknown
+    if op.type in _ARITHMETIC:
+        data = [items.astype(operand.dtype.dtype) for items, operand in zip(data, op.inputs)]
+    value = op.compute(*data, *[items.tolist() for items in deciding])
+    return np.asarray(value[x.value_index] if op.type == "Unpack" else value).astype(object)
 
 
 def known(x: Tensor) -> Any:
     """What a small tensor will hold, as a Python number or nested lists, with None for whatever a run must tell."""
     if isinstance(x.op, Constant):
         return x.op.value.tolist()
-    size = shapes.size(x.static)
-    return None if size is None or size > _LONGEST_SHAPE else _known_items(x, _DEEPEST_EXPRESSION, {}).tolist()
+    return _known_items(x, _DEEPEST_EXPRESSION, {}).tolist() if _is_small(x) else None
+
+
+def is_settled(items: Any) -> bool:
+    """Whether what `known` gave for a number or a vector leaves nothing for a run to tell."""
+    return None not in (items if isinstance(items, list) else [items])
 
 
 def known_shape(x: Tensor) -> Static:
     """The static shape that a tensor of lengths describes."""
     items = known(x)
-    return None if items is None else shapes.as_static(items)
+    if isinstance(items, list) and -1 in items:
+        raise ValueError(f"only a reshape can work out the -1 in {items}; use tf.shape(x)[axis]")
+    return shapes.as_static(items)
 
 
 def fixed(value: Any, role: str) -> Any:
@@ -179,7 +219,7 @@ def fixed(value: Any, role: str) -> Any:
     if value is None or type(value) is int:
         return value
     items = known(integers(value))
-    if items is None or (isinstance(items, list) and None in items):
+    if not is_settled(items):
         raise TypeError(f"{role} must be known when the graph is built, not computed by it")
     return items
 
@@ -187,3 +227,10 @@ def fixed(value: Any, role: str) -> Any:
 def either_name(current: Any, older: Any) -> Any:
     """An argument that TensorFlow has renamed."""
     return current if older is None else older
+
+
+def name_functions(module: dict[str, Any]) -> None:
+    """Give each function that a factory made its first name in `module`, for Python's errors, `help` and `pickle`."""
+    for name, value in module.items():
+        if inspect.isfunction(value) and "<locals>" in value.__qualname__:
+            value.__module__, value.__name__, value.__qualname__ = module["__name__"], name, name

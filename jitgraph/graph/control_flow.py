@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jitgraph.graph import dtypes, nest, shapes
-from jitgraph.graph.building import as_tensor, integers, is_symbolic
+from jitgraph.graph.building import as_tensor, either_name, integers, is_symbolic
 from jitgraph.graph.dataflow import needed
 from jitgraph.graph.graphs import Graph
 from jitgraph.graph.ops import constant, convert_to_tensor, identity
@@ -39,6 +39,7 @@ def _result(value: Any, dtype: Any = None) -> Tensor:
 
 
 def _build(graph: Graph, parameters: Results, function: Callable[[list[Tensor]], Iterable[Tensor]]) -> Block:
+    """The block of the operations that `function` builds."""
     block = Block(graph.building.block)
     with graph.as_default(), graph.building.changed(block=block, control_inputs=()):
         block.parameters = [Placeholder(*parameter).place("parameter").outputs[0] for parameter in parameters]
@@ -55,6 +56,7 @@ def _control(
     drive: Compute,
     name: str,
 ) -> list[Tensor]:
+    """The operation that calls `blocks`. It waits for everything outside them that they use or wait for."""
     ops = [op for block in blocks for op in needed(block.results, (), block)]
     captured = list(dict.fromkeys(x for op in ops for x in op.inputs if x.op.block is not op.block))
     awaited = dict.fromkeys(other for op in ops for other in op.control_inputs if other.block is not op.block)
@@ -98,13 +100,22 @@ def _switch(type: str, inputs: list[Tensor], choose: Compute, branches: Sequence
     return nest.refill(returned[0], outputs)
 
 
+def _check_condition(shape: shapes.Static) -> None:
+    if shapes.size(shape) not in (1, None):
+        remedy = "use tf.reduce_all or tf.where"
+        raise ValueError(f"a condition must be one boolean, not of shape {shapes.show(shape)}; {remedy}")
+
+
 def _predicate(value: Any) -> Tensor:
     predicate = as_tensor(value, dtypes.bool)
-    if shapes.size(predicate.static) not in (1, None):
-        raise ValueError(
-            f"a condition must be one boolean, not of shape {predicate.shape}; use tf.reduce_all or tf.where"
-        )
+    _check_condition(predicate.static)
     return predicate
+
+
+def _holds(flag: np.ndarray) -> bool:
+    if flag.ndim:
+        _check_condition(flag.shape)
+    return flag.item()
 
 
 def cond(
@@ -117,8 +128,8 @@ def cond(
     fn2: Callable[[], Any] | None = None,
 ) -> Any:
     """What `true_fn` built if `pred` is true, otherwise what `false_fn` built. Only that branch runs."""
-    branches = [true_fn or fn1, false_fn or fn2]
-    return _switch("If", [_predicate(pred)], lambda flag: 0 if flag.item() else 1, branches, strict, name or "cond")
+    branches = [either_name(true_fn, fn1), either_name(false_fn, fn2)]
+    return _switch("If", [_predicate(pred)], lambda flag: 0 if _holds(flag) else 1, branches, strict, name or "cond")
 
 
 def case(
@@ -132,7 +143,7 @@ def case(
     pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
 
     def choose(*flags: np.ndarray) -> int:
-        true = [index for index, flag in enumerate(flags) if flag]
+        true = [index for index, flag in enumerate(flags) if _holds(flag)]
         if (exclusive and len(true) > 1) or (default is None and not true):
             raise ValueError(f"exactly one predicate must be true, but {len(true)} are")
         return true[0] if true else len(flags)
@@ -164,7 +175,9 @@ def _invariants(model: Any, given: Any) -> list[shapes.Static]:
     if isinstance(model, dict):
         return [shape for key in model for shape in _invariants(model[key], given[key])]
     if isinstance(model, (list, tuple)):
-        return [shape for pair in zip(model, given, strict=True) for shape in _invariants(*pair)]
+        if not isinstance(given, (list, tuple)) or len(given) != len(model):
+            raise ValueError(f"shape_invariants must have a shape for each of {len(model)} loop variables, not {given}")
+        return [shape for pair in zip(model, given) for shape in _invariants(*pair)]
     return [shapes.as_static(given)]
 
 
@@ -197,7 +210,7 @@ def while_loop(
     def drive(calls: Sequence[BlockCall], limit: np.ndarray, *start: np.ndarray) -> list[np.ndarray]:
         (test, advance), state = calls, list(start)
         for _ in itertools.count() if maximum_iterations is None else range(limit):
-            if not test(*state)[0].item():
+            if not _holds(*test(*state)):
                 break
             state = advance(*state)
         return state
@@ -207,47 +220,41 @@ def while_loop(
         test = _build(graph, invariants, lambda state: [_predicate(cond(*nest.refill(loop_vars, state)))])
         blocks = [test, _build(graph, invariants, step)]
     outputs = _control("While", graph, blocks, [limit, *start], invariants, drive, scope)
-    sequence = type(returned[0]) if type(loop_vars) in (list, tuple) and type(returned[0]) in (list, tuple) else None
-    result = nest.refill(loop_vars if return_same_structure or sequence is None else sequence(loop_vars), outputs)
-    return result[0] if len(loop_vars) == 1 and not return_same_structure else result
+    result = nest.refill(loop_vars, outputs)
+    if return_same_structure:
+        return result
+    if len(result) == 1:
+        return result[0]
+    # As in TensorFlow, it is the body that chooses between a list and a tuple.
+    return type(returned[0])(result) if {type(result), type(returned[0])} <= {list, tuple} else result
 
 
-def _sweep(type: str, fn: Callable[..., Any], elems: Any, initializer: Any, reverse: bool, name: str) -> Any:
-    """Call `fn` on each row of `elems`. "Map" carries no state, and "Fold" keeps only the last result."""
-    model = elems if is_symbolic(elems) or isinstance(elems, (tuple, dict)) else as_tensor(elems)
-    sequences = [as_tensor(value) for value in nest.flatten(model)]
-    (count,) = shapes.merge(*[(shapes.length_of(x.static, 0),) for x in sequences]) or ()
-    rows = [(x.dtype, shapes.splice(x.static, 0)) for x in sequences]
-    start = [] if initializer is None else [as_tensor(value) for value in nest.flatten(initializer)]
-    state = [] if type == "Map" else [(x.dtype, x.static) for x in start] or rows
-    returned = [model if initializer is None else initializer]
+class _Rows:
+    """The nested tensors that `map_fn`, `scan` and the folds go through, a row of each at a time."""
 
-    def step(parameters: list[Tensor]) -> Iterable[Tensor]:
-        row = nest.refill(model, parameters[len(state) :])
-        if state:
-            return _advance(returned[0], fn(nest.refill(returned[0], parameters), row), state)
-        returned[0] = fn(row)
-        return map(_result, nest.flatten(returned[0]))
+    def __init__(self, elems: Any) -> None:
+        self.model = elems if is_symbolic(elems) or isinstance(elems, (tuple, dict)) else as_tensor(elems)
+        self.tensors = [as_tensor(value) for value in nest.flatten(self.model)]
+        self.count = self._count([x.static for x in self.tensors])
+        self.parameters = [(x.dtype, shapes.splice(x.static, 0)) for x in self.tensors]
 
-    def drive(calls: Sequence[BlockCall], *arrays: np.ndarray) -> Sequence[np.ndarray]:
-        order = slice(None, None, -1 if reverse else 1)
-        (length,) = shapes.merge(*[array.shape[:1] for array in arrays[len(start) :]]) or ()
-        carried, history = list(arrays[: len(start)]), []
-        for index in range(length or 0)[order]:
-            row = [array[index, ...] for array in arrays[len(start) :]]
-            carried = row if state and not carried else calls[0](*(carried if state else ()), *row)
-            if type != "Fold":
-                history.append(carried)
-        if type == "Fold" and not carried:
-            raise ValueError("an empty sequence needs an initializer")
-        empty = [np.zeros([0, *[n or 0 for n in x.static or ()]]) for x in block.results]
-        return carried if type == "Fold" else [np.stack(column) for column in zip(*history[order])] or empty
+    @staticmethod
+    def _count(statics: Sequence[shapes.Static]) -> Any:
+        return shapes.common_length([shapes.length_of(shape, 0) for shape in statics], "the lengths of elems")
 
-    graph = graph_of([*start, *sequences])
-    with graph.name_scope(name) as scope:
-        block = _build(graph, [*state, *rows], step)
-    results = [(x.dtype, x.static if type == "Fold" else shapes.insert(x.static, 0, count)) for x in block.results]
-    return nest.refill(returned[0], _control(type, graph, [block], [*start, *sequences], results, drive, scope))
+    def of(self, arrays: Sequence[np.ndarray], reverse: bool = False) -> Iterator[list[np.ndarray]]:
+        indices = range(self._count([array.shape for array in arrays]))
+        return ([array[index, ...] for array in arrays] for index in (reversed(indices) if reverse else indices))
+
+    def stacked(self, block: Block) -> Results:
+        """The types of the results of `block` for every row."""
+        return [(x.dtype, shapes.insert(x.static, 0, self.count)) for x in block.results]
+
+
+def _stack(history: Sequence[Sequence[np.ndarray]], block: Block) -> list[np.ndarray]:
+    if not history:
+        return [np.zeros([0, *[length or 0 for length in x.static or ()]]) for x in block.results]
+    return [np.stack(column) for column in zip(*history)]
 
 
 def map_fn(
@@ -256,22 +263,65 @@ def map_fn(
     dtype: Any = None,
     parallel_iterations: int | None = None,
     back_prop: bool = True,
+    *,
     name: str | None = None,
 ) -> Any:
     """The stacked results of `fn` on each row of `elems`. Their dtype is whatever `fn` gives."""
-    return _sweep("Map", fn, elems, None, False, name or "map")
+    rows, returned = _Rows(elems), []
+
+    def step(row: list[Tensor]) -> Iterable[Tensor]:
+        returned.append(fn(nest.refill(rows.model, row)))
+        return map(_result, nest.flatten(returned[0]))
+
+    def drive(calls: Sequence[BlockCall], *arrays: np.ndarray) -> list[np.ndarray]:
+        return _stack([calls[0](*row) for row in rows.of(arrays)], block)
+
+    graph = graph_of(rows.tensors)
+    with graph.name_scope(name or "map") as scope:
+        block = _build(graph, rows.parameters, step)
+    return nest.refill(returned[0], _control("Map", graph, [block], rows.tensors, rows.stacked(block), drive, scope))
+
+
+def _accumulate(type: str, fn: Callable[..., Any], elems: Any, initializer: Any, reverse: bool, name: str) -> Any:
+    """Replace a state by `fn(state, row)` for each row. A "Scan" gives every state, and a "Fold" the last."""
+    rows, is_scan = _Rows(elems), type == "Scan"
+    model = rows.model if initializer is None else initializer
+    start = [] if initializer is None else [as_tensor(value) for value in nest.flatten(initializer)]
+    invariants = [(x.dtype, x.static) for x in start] or rows.parameters
+
+    def step(parameters: list[Tensor]) -> Iterable[Tensor]:
+        state, row = parameters[: len(invariants)], parameters[len(invariants) :]
+        return _advance(model, fn(nest.refill(model, state), nest.refill(rows.model, row)), invariants)
+
+    def drive(calls: Sequence[BlockCall], *arrays: np.ndarray) -> list[np.ndarray]:
+        state, history = list(arrays[: len(start)]), []
+        for row in rows.of(arrays[len(start) :], reverse):
+            state = calls[0](*state, *row) if state else row
+            if is_scan:
+                history.append(state)
+        if is_scan:
+            return _stack(history[::-1] if reverse else history, block)
+        if not state:
+            raise ValueError("an empty sequence needs an initializer")
+        return state
+
+    graph = graph_of([*start, *rows.tensors])
+    with graph.name_scope(name) as scope:
+        block = _build(graph, [*invariants, *rows.parameters], step)
+    results = rows.stacked(block) if is_scan else [(x.dtype, x.static) for x in block.results]
+    return nest.refill(model, _control(type, graph, [block], [*start, *rows.tensors], results, drive, scope))
 
 
 def scan(
-    fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, reverse: bool = False, name: str | None = None
+    fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, *, reverse: bool = False, name: Any = None
 ) -> Any:
     """Every value that `fn(accumulated, row)` takes, starting from `initializer` or the first row."""
-    return _sweep("Scan", fn, elems, initializer, reverse, name or "scan")
+    return _accumulate("Scan", fn, elems, initializer, reverse, name or "scan")
 
 
-def foldl(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, name: str | None = None) -> Any:
-    return _sweep("Fold", fn, elems, initializer, False, name or "foldl")
+def foldl(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, *, name: str | None = None) -> Any:
+    return _accumulate("Fold", fn, elems, initializer, False, name or "foldl")
 
 
-def foldr(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, name: str | None = None) -> Any:
-    return _sweep("Fold", fn, elems, initializer, True, name or "foldr")
+def foldr(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, *, name: str | None = None) -> Any:
+    return _accumulate("Fold", fn, elems, initializer, True, name or "foldr")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -82,20 +83,15 @@ def _correlate_channels(sliding: Sliding, images: Any, filters: Any) -> Any:
 
 
 def _convolution(type: str, sliding: Sliding, input: Any, filter: Any, name: str | None, depthwise: bool) -> Tensor:
-    images, filters = alike([input, filter], REAL)
-
-    def result(images: Static, filters: Static) -> Lengths:
+    def rule(images: Static, filters: Static) -> Lengths:
         filters = shapes.with_rank(filters, 4, "the filter")
         shape = sliding.shape(images, filters, shapes.size(filters[2:]) if depthwise else filters[3])
         if images and not shapes.compatible(images[3:], filters[2:3]):
             raise ValueError(f"images of shape {shapes.show(images)} do not suit a filter of {shapes.show(filters)}")
         return shape
 
-    def compute(images: Any, filters: Any) -> Any:
-        result(images.shape, filters.shape)
-        return (_correlate_channels if depthwise else _correlate)(sliding, images, filters)
-
-    return apply(type, compute, [images, filters], result(images.static, filters.static), name)
+    compute = functools.partial(_correlate_channels if depthwise else _correlate, sliding)
+    return apply(type, compute, alike([input, filter], REAL), rule, name)
 
 
 def conv2d(
@@ -118,7 +114,7 @@ def atrous_conv2d(value: Any, filters: Any, rate: int, padding: str, name: str |
     return conv2d(value, filters, 1, padding, dilations=rate, name=name)
 
 
-def conv1d(value: Any, filters: Any, stride: Any, padding: str, name: str | None = None) -> Tensor:
+def conv1d(value: Any, filters: Any, stride: Any, padding: str, *, name: str | None = None) -> Tensor:
     """Correlate [batch, width, in] with a filter of shape [width, in, out]."""
     strides = [1, int(np.max(stride))]
     return ops.squeeze(conv2d(ops.expand_dims(value, 1), ops.expand_dims(filters, 0), strides, padding), 1, name)
@@ -139,13 +135,14 @@ def depthwise_conv2d(
 
 
 def conv2d_transpose(
-    value: Any, filter: Any, output_shape: Any, strides: Any, padding: str = "SAME", name: str | None = None
+    value: Any, filter: Any, output_shape: Any, strides: Any, padding: str = "SAME", *, name: str | None = None
 ) -> Tensor:
     """The adjoint of the `conv2d` from `output_shape` to the shape of `value`."""
     forward, lengths = Sliding(spatial(strides, "strides"), padding), integers(output_shape)
 
     def compute(x: Any, filters: Any, shape: list[int]) -> Any:
-        shapes.merge(forward.shape(tuple(shape), filters.shape, filters.shape[3]), x.shape)
+        convolved = forward.shape(tuple(shape), filters.shape, filters.shape[3])
+        shapes.merge(x.shape, convolved, role="the input and the convolution of output_shape")
         (batch, height, width, channels), (down, across) = x.shape, forward.strides
         spaced = np.pad(x[:, :, None, :, None], [(0, 0), (0, 0), (0, down - 1), (0, 0), (0, across - 1), (0, 0)])
         spaced = spaced.reshape(batch, height * down, width * across, channels)
@@ -184,12 +181,10 @@ def _pooling(type: str, pool: Callable[[Sliding, Any, Pair], Any], kinds: str) -
         images, window = as_tensor(either_name(value, input), None, kinds), spatial(ksize, "ksize", data_format)
         sliding = Sliding(spatial(strides, "strides"), padding)
 
-        def compute(images: Any) -> Any:
-            sliding.shape(images.shape, window, None)
-            return pool(sliding, images, window)
+        def rule(images: Static) -> Lengths:
+            return sliding.shape(images, window, shapes.length_of(images, -1))
 
-        shape = sliding.shape(images.static, window, shapes.length_of(images.static, -1))
-        return apply(type, compute, [images], shape, name)
+        return apply(type, lambda images: pool(sliding, images, window), [images], rule, name)
 
     return pooling
 

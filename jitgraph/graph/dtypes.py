@@ -1,4 +1,4 @@
-"""`tf.dtypes`: TensorFlow's element types, each a name for one of NumPy's."""
+"""TensorFlow's element types, each a name for one of NumPy's."""
 
 from __future__ import annotations
 
@@ -8,25 +8,8 @@ from typing import Any
 import numpy as np
 
 __all__ = [
-    "DType",
-    "as_dtype",
-    "bool",
-    "complex64",
-    "complex128",
-    "double",
-    "float16",
-    "float32",
-    "float64",
-    "half",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "string",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
+    "DType", "as_dtype", "bool", "complex64", "complex128", "double", "float16", "float32", "float64", "half", "int8",
+    "int16", "int32", "int64", "string", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 # Sets of NumPy's dtype kinds, which say what an operation accepts.

@@ -7,6 +7,7 @@ kept at once. The exception is a variable that no graph code has used yet: see `
 from __future__ import annotations
 
 import contextlib
+import inspect
 import itertools
 import re
 import threading
@@ -151,6 +152,8 @@ class Graph:
         """Make the operations built inside wait for `control_inputs`. None lifts the enclosing dependencies."""
         if control_inputs is None:
             return self.building.changed(control_inputs=())
+        if hasattr(control_inputs, "as_graph_element"):
+            raise TypeError(f"control_dependencies takes a list; put {control_inputs!r} in brackets")
         added = [self.as_operation(element) for element in control_inputs]
         return self.building.changed(control_inputs=(*self.building.control_inputs, *added))
 
@@ -187,7 +190,8 @@ class Graph:
             except KeyError as error:
                 raise ValueError(*error.args) from None
         if not hasattr(obj, "as_graph_element"):
-            raise TypeError(f"expected a tensor, a variable, an operation or a name, not {type(obj).__name__}")
+            given = f"the function {obj.__name__}; call it" if inspect.isroutine(obj) else type(obj).__name__
+            raise TypeError(f"expected a tensor, a variable, an operation or a name, not {given}")
         element = obj.as_graph_element()
         if element.graph is not self:
             raise ValueError(f"{element.name!r} belongs to another graph")

@@ -12,7 +12,7 @@ from jitgraph.graph import dtypes, ops, shapes
 from jitgraph.graph.building import apply, as_tensor, integers, known, known_shape
 from jitgraph.graph.dtypes import REAL, DType, as_dtype
 from jitgraph.graph.ops.elementwise import saturated
-from jitgraph.graph.shapes import Static
+from jitgraph.graph.shapes import Rule, Static
 from jitgraph.graph.tensors import Compute, Tensor
 
 __all__ = [
@@ -24,11 +24,27 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _image_shape(shape: Static) -> Static:
+    if shape is not None and len(shape) not in (3, 4):
+        remedy = "give a grey image its channel with image[..., None]"
+        raise ValueError(f"expected [height, width, channels] or a batch of those, not {shapes.show(shape)}; {remedy}")
+    return shape
+
+
 def _image(value: Any) -> Tensor:
     x = as_tensor(value, None, REAL)
-    if x.static is not None and len(x.static) not in (3, 4):
-        raise ValueError(f"expected [height, width, channels] or a batch of those, not the shape {x.shape}")
+    if _image_shape(x.static) is None:  # then each run must check the rank
+        return apply("CheckImage", lambda x: x, [x], _image_shape, None)
     return x
+
+
+def _channels(before: int, after: int) -> Rule:
+    def rule(shape: Static) -> Static:
+        if shapes.length_of(shape, -1) not in (before, None):
+            raise ValueError(f"expected {before} channel(s) on the last axis, but the shape is {shapes.show(shape)}")
+        return shapes.splice(shape, -1, after)
+
+    return rule
 
 
 def _sized(shape: Static, size: Static) -> Static:
@@ -105,9 +121,8 @@ def central_crop(image: Any, central_fraction: float) -> Tensor:
 
 def transpose_image(image: Any) -> Tensor:
     x = _image(image)
-    return apply(
-        "Transpose", lambda x: np.swapaxes(x, -3, -2), [x], _sized(x.static, x.static and x.static[-2:-4:-1]), None
-    )
+    shape = _sized(x.static, x.static and (x.static[-2], x.static[-3]))
+    return apply("Transpose", lambda x: np.swapaxes(x, -3, -2), [x], shape, None)
 
 
 class ResizeMethod:
@@ -172,7 +187,7 @@ def convert_image_dtype(image: Any, dtype: Any, saturate: bool = True, name: str
     return apply("ConvertImage", lambda x: _converted(x, target), [x], x.static, name, dtype=target)
 
 
-def _in_floats(type: str, function: Compute, x: Tensor, numbers: Sequence[Any], shape: Static) -> Tensor:
+def _in_floats(type: str, function: Compute, x: Tensor, numbers: Sequence[Any], shape: Static | Rule) -> Tensor:
     """Apply `function` to the image as floats, and convert back."""
     working = x.dtype if x.dtype.is_floating else dtypes.float32
 
@@ -183,19 +198,15 @@ def _in_floats(type: str, function: Compute, x: Tensor, numbers: Sequence[Any], 
 
 
 def rgb_to_grayscale(images: Any) -> Tensor:
-    x = as_tensor(images, None, REAL)
-    shapes.merge((shapes.length_of(x.static, -1),), (3,))
-
     def weigh(x: Any) -> Any:
         return x @ np.array([[0.2989], [0.587], [0.114]], x.dtype)
 
-    return _in_floats("RGBToGrayscale", weigh, x, [], shapes.splice(x.static, -1, 1))
+    return _in_floats("RGBToGrayscale", weigh, as_tensor(images, None, REAL), [], _channels(3, 1))
 
 
 def grayscale_to_rgb(images: Any) -> Tensor:
     x = as_tensor(images, None, REAL)
-    shapes.merge((shapes.length_of(x.static, -1),), (1,))
-    return apply("GrayscaleToRGB", lambda x: np.repeat(x, 3, -1), [x], shapes.splice(x.static, -1, 3), None)
+    return apply("GrayscaleToRGB", lambda x: np.repeat(x, 3, -1), [x], _channels(1, 3), None)
 
 
 def adjust_brightness(image: Any, delta: Any) -> Tensor:

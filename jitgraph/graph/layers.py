@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jitgraph.graph import initializers, nn, ops, shapes
-from jitgraph.graph.building import as_tensor
+from jitgraph.graph.building import as_tensor, is_symbolic
 from jitgraph.graph.control_flow import cond
 from jitgraph.graph.convolution import spatial
 from jitgraph.graph.missing import missing
@@ -86,7 +86,12 @@ def dropout(
     training: Any = False,
     name: str | None = None,
 ) -> Tensor:
-    return cond(training, lambda: nn.dropout(inputs, None, noise_shape, seed, name, rate), lambda: inputs)
+    def drop() -> Tensor:
+        return nn.dropout(inputs, None, noise_shape, seed, name, rate)
+
+    if is_symbolic(training):
+        return cond(training, drop, lambda: inputs)
+    return drop() if training else ops.identity(inputs, name)  # a `cond` would split the run
 
 
 __getattr__ = missing("layers.")

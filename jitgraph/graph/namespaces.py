@@ -6,17 +6,24 @@ import sys
 import types
 from typing import Any
 
+from jitgraph.graph import dtypes as element_types
 from jitgraph.graph import initializers, layers, nn, ops
 from jitgraph.graph.graphs import set_random_seed
 from jitgraph.graph.missing import missing
 from jitgraph.graph.ops import effects, elementwise, reductions
 
 
-def _namespace(name: str, *families: types.ModuleType, **members: Any) -> Any:
+def _namespace(name: str, *families: dict[str, Any], **members: Any) -> Any:
     module = types.ModuleType(f"jitgraph.{name}")
-    members |= {member: getattr(family, member) for family in families for member in family.__all__}
+    for family in families:
+        members |= family
     vars(module).update(members, __all__=sorted(members), __getattr__=missing(f"{name}."))
     return module
+
+
+def _from(module: types.ModuleType, *names: str) -> dict[str, Any]:
+    """Some of a module's names, or by default all that it exports."""
+    return {name: getattr(module, name) for name in names or module.__all__}
 
 
 def nothing_to_do(*arguments: Any) -> None:
@@ -29,22 +36,18 @@ def _xavier_initializer(uniform: bool = True, *arguments: Any, **options: Any) -
 
 math = _namespace(
     "math",
-    elementwise,
-    reductions,
-    **{name: getattr(nn, name) for name in ("top_k", "in_top_k", "softmax", "log_softmax", "softplus", "l2_normalize")},
-    segment_sum=ops.segment_sum,
-    unsorted_segment_sum=ops.unsorted_segment_sum,
+    _from(elementwise),
+    _from(reductions),
+    _from(ops, "segment_sum", "unsorted_segment_sum"),
+    _from(nn, "top_k", "in_top_k", "softmax", "log_softmax", "softplus", "softsign", "l2_normalize", "zero_fraction"),
 )
 bitwise = _namespace(
-    "bitwise",
-    **{name: getattr(ops, name) for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "invert")},
-    left_shift=ops.left_shift,
-    right_shift=ops.right_shift,
+    "bitwise", _from(ops, "bitwise_and", "bitwise_or", "bitwise_xor", "invert", "left_shift", "right_shift")
 )
+dtypes = _namespace("dtypes", _from(element_types), _from(ops, "cast", "complex", "saturate_cast"))
 linalg = _namespace(
     "linalg",
-    **{name: getattr(ops, name) for name in ("matmul", "tensordot", "einsum", "trace", "cholesky", "norm", "eye")},
-    matrix_transpose=ops.matrix_transpose,
+    _from(ops, "matmul", "matrix_transpose", "tensordot", "einsum", "trace", "cholesky", "norm", "eye"),
     diag=ops.matrix_diag,
     diag_part=ops.matrix_diag_part,
     det=ops.matrix_determinant,
@@ -62,7 +65,8 @@ random = _namespace(
 )
 debugging = _namespace(
     "debugging",
-    **{name: getattr(ops, name) for name in effects.__all__ if name.lower().startswith(("assert", "check"))},
+    _from(ops, *[name for name in effects.__all__ if name.lower().startswith("assert")]),
+    _from(ops, "check_numerics", "is_finite", "is_inf", "is_nan"),
 )
 logging = _namespace("logging", set_verbosity=nothing_to_do, DEBUG=10, INFO=20, WARN=30, ERROR=40, FATAL=50)
 contrib = _namespace(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jitgraph.graph import dtypes, ops, shapes
-from jitgraph.graph.building import alike, apply, as_tensor, either_name, fixed, integers, known
+from jitgraph.graph.building import alike, apply, as_tensor, either_name, fixed, integers, known, name_functions
 from jitgraph.graph.convolution import (
     atrous_conv2d,
     avg_pool,
@@ -25,6 +25,7 @@ from jitgraph.graph.ops.checks import require, require_below
 from jitgraph.graph.ops.elementwise import elementwise, log_one_plus_exp, logistic, unary
 from jitgraph.graph.ops.indexing import ordering
 from jitgraph.graph.ops.reductions import axes_of, largest, mean, reduce, total, variance
+from jitgraph.graph.shapes import Static
 from jitgraph.graph.tensors import Operation, Tensor
 
 __all__ = [
@@ -94,23 +95,19 @@ def dropout(
     return apply("Dropout", compute, [x, keep, noise], x.static, name or "dropout")
 
 
-def bias_add(value: Any, bias: Any, name: str | None = None) -> Tensor:
+def bias_add(value: Any, bias: Any, *, name: str | None = None) -> Tensor:
     """Add a vector along the last axis, whose length it must have."""
-    x, offsets = alike([value, bias], NUMBER)
 
-    def result(x: shapes.Static, offsets: shapes.Static) -> shapes.Static:
-        (length,) = shapes.merge(x and x[-1:], shapes.with_rank(offsets, 1, "the bias")) or ()
-        return shapes.splice(x, -1, length)
+    def rule(x: Static, bias: Static) -> Static:
+        lengths = [shapes.length_of(x, -1), *shapes.with_rank(bias, 1, "the bias")]
+        role = f"the last length of {shapes.show(x)} and the length of the bias"
+        return shapes.splice(x, -1, shapes.common_length(lengths, role))
 
-    def compute(x: Any, offsets: Any) -> Any:
-        result(x.shape, offsets.shape)
-        return x + offsets
-
-    return apply("BiasAdd", compute, [x, offsets], result(x.static, offsets.static), name)
+    return apply("BiasAdd", np.add, alike([value, bias], NUMBER), rule, name)
 
 
 def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
-    return bias_add(ops.matmul(x, weights), biases, name or "xw_plus_b")
+    return bias_add(ops.matmul(x, weights), biases, name=name or "xw_plus_b")
 
 
 def embedding_lookup(params: Any, ids: Any, *, name: str | None = None) -> Tensor:
@@ -139,9 +136,15 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) 
     return TopK(op.place(name).outputs)
 
 
+def _one_class_a_row(scores: Static, classes: Static) -> Static:
+    if not shapes.compatible(rows := shapes.splice(scores, -1), classes):
+        clash = f"scores of shape {shapes.show(scores)} need classes of {shapes.show(rows)}, not {shapes.show(classes)}"
+        raise ValueError(f"{clash}; tf.argmax turns one-hot labels into classes")
+    return shapes.merge(rows, classes)
+
+
 def _picked(scores: Any, classes: Any) -> Any:
     """Each row's score for its class."""
-    shapes.merge(scores.shape[:-1], classes.shape)
     return np.take_along_axis(scores, classes[..., None], -1)
 
 
@@ -154,8 +157,10 @@ def in_top_k(predictions: Any, targets: Any, k: Any, name: str | None = None) ->
         better = (scores > _picked(scores, np.where(valid, classes, 0))).sum(1)
         return (better < count) & valid & np.isfinite(scores).all(1)
 
-    shape = shapes.merge(shapes.with_rank(scores.static, 2, "predictions")[:1], classes.static)
-    return apply("InTopKV2", compute, [scores, classes, integers(k)], shape, name, dtype=dtypes.bool)
+    def rule(scores: Static, classes: Static, count: Static) -> Static:
+        return _one_class_a_row(shapes.with_rank(scores, 2, "predictions"), classes)
+
+    return apply("InTopKV2", compute, [scores, classes, integers(k)], rule, name, dtype=dtypes.bool)
 
 
 def moments(
@@ -163,9 +168,8 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """The mean and the variance."""
     x, kept, name = as_tensor(x, None, FLOAT), either_name(keep_dims, keepdims), name or "moments"
-    return reduce("Mean", mean, x, axes, kept, f"{name}/mean"), reduce(
-        "Variance", variance, x, axes, kept, f"{name}/variance"
-    )
+    average = reduce("Mean", mean, x, axes, kept, f"{name}/mean")
+    return average, reduce("Variance", variance, x, axes, kept, f"{name}/variance")
 
 
 def batch_normalization(
@@ -234,27 +238,28 @@ def sparse_softmax_cross_entropy_with_logits(*, labels: Any, logits: Any, name: 
     def compute(scores: Any, classes: Any) -> Any:
         return -_picked(_log_softmax(scores, -1), require_below(classes, scores.shape[-1], "labels"))[..., 0]
 
-    shape = shapes.merge(shapes.splice(scores.static, -1), classes.static)
-    return apply("SparseSoftmaxCrossEntropyWithLogits", compute, [scores, classes], shape, name)
+    return apply("SparseSoftmaxCrossEntropyWithLogits", compute, [scores, classes], _one_class_a_row, name)
 
 
 def weighted_cross_entropy_with_logits(
     labels: Any = None, logits: Any = None, pos_weight: Any = None, name: str | None = None, targets: Any = None
 ) -> Tensor:
     """The logistic loss, with positive labels counting `pos_weight` times."""
-    scores, truth, weight = alike([logits, either_name(labels, targets), pos_weight], FLOAT)
-    shapes.merge(scores.static, truth.static)
+
+    def rule(scores: Static, truth: Static, weight: Static) -> Static:
+        return shapes.broadcast(shapes.merge(scores, truth, role="logits and labels"), weight)
 
     def compute(scores: Any, truth: Any, weight: Any) -> Any:
-        shapes.merge(scores.shape, truth.shape)
         tail = np.log1p(np.exp(-np.abs(scores)))
         return (1 - truth) * (np.maximum(scores, 0) + tail) + weight * truth * (np.maximum(-scores, 0) + tail)
 
-    return elementwise("LogisticLoss", compute, [scores, truth, weight], FLOAT, name or "logistic_loss")
+    inputs = alike([logits, either_name(labels, targets), pos_weight], FLOAT)
+    return apply("LogisticLoss", compute, inputs, rule, name or "logistic_loss")
 
 
 def sigmoid_cross_entropy_with_logits(*, labels: Any, logits: Any, name: str | None = None) -> Tensor:
     return weighted_cross_entropy_with_logits(labels, logits, 1, name)
 
 
+name_functions(globals())
 __getattr__ = missing("nn.")

@@ -90,6 +90,7 @@ def get_variable(
     regularizer: Callable[[Variable], Any] | None = None,
     trainable: bool | None = None,
     collections: Any = None,
+    *,
     validate_shape: bool = True,
     use_resource: bool | None = None,
 ) -> Variable:
@@ -104,7 +105,8 @@ def get_variable(
     def initial_value() -> Any:
         recipe, wanted = scope.initializer if initializer is None else initializer, as_dtype(dtype or scope.dtype)
         if recipe is not None and not callable(recipe):
-            shapes.merge((value := as_tensor(recipe, dtype)).static, lengths)
+            value = as_tensor(recipe, dtype)
+            shapes.merge(lengths, value.static, role=f"the variable {name!r} and its initializer")
             return value
         if lengths is None or None in lengths:
             raise ValueError(f"the new variable {name!r} needs a known shape, not {shapes.show(lengths)}")

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn
 
 Lengths = tuple[int | None, ...]
 Static = Lengths | None
+Rule = Callable[..., Static]
+"""From the shapes of an operation's inputs to that of its result. It raises `ValueError` if they do not suit."""
 
 
 def as_static(shape: Any) -> Static:
@@ -20,7 +22,10 @@ def as_static(shape: Any) -> Static:
     if shape is None or isinstance(shape, TensorShape):
         return None if shape is None else shape.static
     listed = shape if isinstance(shape, Iterable) else [shape]
-    lengths = tuple([None if length is None or length is UNKNOWN else operator.index(length) for length in listed])
+    try:
+        lengths = tuple([None if length is None or length is UNKNOWN else operator.index(length) for length in listed])
+    except TypeError:
+        raise TypeError(f"{shape!r} is not a static shape, which is a list of integers and Nones") from None
     if any(length is not None and length < 0 for length in lengths):
         raise ValueError(f"the shape {shape!r} has a negative length; write None for a length that may vary")
     return lengths
@@ -55,15 +60,23 @@ def compatible(a: Static, b: Static) -> bool:
     return len(a) == len(b) and all(m is None or n is None or m == n for m, n in zip(a, b))
 
 
-def merge(*shapes: Static) -> Static:
+def merge(*shapes: Static, role: str = "the tensors") -> Static:
     """The shape of an array that has all of `shapes`."""
     merged = None
     for shape in shapes:
         if not compatible(merged, shape):
-            raise ValueError(f"the shapes {show(merged)} and {show(shape)} must be equal")
+            raise ValueError(f"{role} must have the same shape, not {show(merged)} and {show(shape)}")
         if shape is not None:
             merged = shape if merged is None else tuple([n if m is None else m for m, n in zip(merged, shape)])
     return merged
+
+
+def common_length(lengths: Iterable[int | None], role: str) -> int | None:
+    """The one length that `lengths` agree on, if any of them is known."""
+    known = list(dict.fromkeys(length for length in lengths if length is not None))
+    if len(known) > 1:
+        raise ValueError(f"{role} must be equal, not {' and '.join(map(str, known))}")
+    return known[0] if known else None
 
 
 def either(*shapes: Static) -> Static:
@@ -142,8 +155,10 @@ class _UnknownDimension:
     def __hash__(self) -> int:
         return hash(None)
 
-    def __index__(self) -> int:
+    def __index__(self, *other: object) -> NoReturn:
         raise TypeError("this length is not known until the graph runs; use tf.shape(x)[axis]")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __floordiv__ = __truediv__ = __index__
 
     def __repr__(self) -> str:
         return "?"

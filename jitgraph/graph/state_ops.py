@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jitgraph.graph import dtypes, ops
-from jitgraph.graph.building import apply, as_tensor
+from jitgraph.graph.building import apply, as_tensor, listed, name_functions
 from jitgraph.graph.graphs import GraphKeys, get_collection
 from jitgraph.graph.ops.checks import require_below
 from jitgraph.graph.tensors import Operation, Tensor, Write
@@ -44,8 +44,8 @@ def _scatter(type: str, change: Callable[[np.ndarray, np.ndarray, np.ndarray], N
 
     def scatter(ref: Any, indices: Any, updates: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
         storage = storage_of(ref)
-        inputs = [as_tensor(indices, None, dtypes.INTEGER), as_tensor(updates, storage.outputs[0].dtype)]
-        return Write(type, storage, inputs, storage.outputs[0].static, compute, on_host=True).place(name).outputs[0]
+        inputs = [as_tensor(indices, None, dtypes.INTEGER), as_tensor(updates, storage.tensor.dtype)]
+        return Write(type, storage, inputs, storage.tensor.static, compute, on_host=True).place(name).outputs[0]
 
     return scatter
 
@@ -68,7 +68,7 @@ def trainable_variables(scope: str | None = None) -> list[Variable]:
 
 
 def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
-    return ops.group([variable.initializer for variable in var_list], name=name)
+    return ops.group([variable.initializer for variable in listed(var_list, "var_list")], name=name)
 
 
 def global_variables_initializer() -> Operation:
@@ -88,10 +88,13 @@ initialize_local_variables = local_variables_initializer
 
 def report_uninitialized_variables(var_list: Iterable[Variable] | None = None, name: str | None = None) -> Tensor:
     """The names of the variables that have no value in the session."""
-    variables = global_variables() + local_variables() if var_list is None else list(var_list)
+    variables = global_variables() + local_variables() if var_list is None else listed(var_list, "var_list")
 
     def compute(*flags: np.ndarray) -> np.ndarray:
         return np.array([v.op.name.encode() for v, flag in zip(variables, flags) if not flag], object)
 
     flags = [is_variable_initialized(variable) for variable in variables]
     return apply("ReportUninitialized", compute, flags, (None,), name, dtype=dtypes.string)
+
+
+name_functions(globals())

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
@@ -28,11 +28,11 @@ Compute = Callable[..., Any]
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-def _users_line() -> tuple[str, int]:
+def _users_line() -> str:
     frame = sys._getframe(1)
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def session_for(session: Session | None) -> Session:
@@ -48,7 +48,8 @@ class Operation:
     name: str
     position: int
     """Operations are numbered as they are built, so each comes after all that it depends on."""
-    origin: tuple[str, int]
+    origin: str
+    """The file and line of the user's code that built it."""
     placed = False
     block: Block | None = None
     control_inputs: tuple[Operation, ...] = ()
@@ -56,6 +57,7 @@ class Operation:
     """The variables whose new values are its last results."""
     modifies = True
     """Whether `compute` first takes those variables' values after earlier writes."""
+    blocks: Sequence[Block] = ()
 
     def __init__(
         self,
@@ -76,10 +78,10 @@ class Operation:
 
     def place(self, name: str | None = None, graph: Graph | None = None, *, kept: bool = True) -> Self:
         """Add the operation to the graph of its inputs, under the current scope and control dependencies."""
-        graph = graph or graph_of([*self.inputs, *[storage.outputs[0] for storage in self.writes]])
+        graph = graph or graph_of([*self.inputs, *[storage.tensor for storage in self.writes]])
         building = graph.building
         self.control_inputs += building.control_inputs
-        for op in (*[tensor.op for tensor in self.inputs], *self.control_inputs):
+        for op in self.operands:
             if op.placed and op.block is not None and not op.block.encloses(building.block):
                 raise ValueError(f"{op.name!r} was built inside a cond or while_loop; return it from there to use it")
         self._enter(graph, graph.unique_name(name or self.type), _users_line())
@@ -87,7 +89,7 @@ class Operation:
             graph.keep(self)
         return self
 
-    def _enter(self, graph: Graph, name: str, origin: tuple[str, int]) -> None:
+    def _enter(self, graph: Graph, name: str, origin: str) -> None:
         for index, tensor in enumerate(self.inputs):
             if not tensor.op.placed:  # a literal takes its graph and its name from its first user
                 tensor.op._enter(graph, f"{name}/{'xyz'[index] if index < 3 else f'input_{index}'}", origin)
@@ -102,8 +104,8 @@ class Operation:
     @property
     def sources(self) -> list[Tensor]:
         """What a picture shows flowing in: the inputs, the variables that it writes, and its blocks' results."""
-        inner = [result for block in self.blocks for result in block.results] if isinstance(self, Control) else []
-        return [*[storage.outputs[0] for storage in self.writes], *self.inputs, *inner]
+        inner = [result for block in self.blocks for result in block.results]
+        return [*[storage.tensor for storage in self.writes], *self.inputs, *inner]
 
     def as_graph_element(self) -> Operation:
         return self
@@ -115,7 +117,7 @@ class Operation:
         session_for(session).run(self, feed_dict)
 
     def describe(self) -> str:
-        return f"{self.type} {self.name!r}, built at {self.origin[0]}:{self.origin[1]}"
+        return f"{self.type} {self.name!r}, built at {self.origin}"
 
     def __repr__(self) -> str:
         return f"<tf.Operation {self.name!r} type={self.type}>"
@@ -151,13 +153,18 @@ class Tensor(Operand):
 
     def set_shape(self, shape: Any) -> None:
         """Add to what is known of the shape. A run that contradicts it fails."""
-        self.static = shapes.merge(self.static, shapes.as_static(shape))
+        self.static = shapes.merge(self.static, shapes.as_static(shape), role="a tensor and the argument of set_shape")
 
     def eval(self, feed_dict: Any = None, session: Session | None = None) -> Any:
         return session_for(session).run(self, feed_dict)
 
     def consumers(self) -> list[Operation]:
         return [op for op in self.graph.get_operations() if self in op.inputs]
+
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise TypeError(f"{self.name!r} has no value until the graph runs; fetch it with Session.run")
+
+    __float__ = __int__ = __index__ = __array__
 
     def __str__(self) -> str:
         shape = "" if self.static is None else f"shape={shapes.show(self.static)}, "
@@ -208,14 +215,14 @@ class Storage(Operation):
 
     def __init__(self, initial_value: Tensor, shape: Static) -> None:
         super().__init__("VariableV2", [], [(initial_value.dtype, shape)])
-        self.initial_value = initial_value
+        self.tensor, self.initial_value = self.outputs[0], initial_value
 
 
 class Read(Operation):
     """A variable's value after the last write that this operation depends on."""
 
     def __init__(self, storage: Storage) -> None:
-        variable = storage.outputs[0]
+        variable = storage.tensor
         super().__init__("ReadVariableOp", [variable], [(variable.dtype, variable.static)], unchanged)
         self.storage = storage
 
@@ -236,7 +243,7 @@ class Write(Operation):
         compute: Compute,
         on_host: bool = False,
     ) -> None:
-        super().__init__(type, inputs, [(storage.outputs[0].dtype, shape)], compute, on_host=on_host)
+        super().__init__(type, inputs, [(storage.tensor.dtype, shape)], compute, on_host=on_host)
         self.writes, self.modifies = [storage], compute is not unchanged
 
 
@@ -261,5 +268,4 @@ class Control(Operation):
     each block, from its parameters to its results, and then the other inputs. The blocks do its `writes`.
     """
 
-    blocks: Sequence[Block]
     captured: Sequence[Tensor]

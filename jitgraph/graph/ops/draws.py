@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jitgraph.graph import dtypes, shapes
-from jitgraph.graph.building import as_tensor, integers, known, known_shape
+from jitgraph.graph.building import as_tensor, integers, known, known_shape, name_functions
 from jitgraph.graph.dtypes import FLOAT, REAL, DType, as_dtype
 from jitgraph.graph.shapes import Static
 from jitgraph.graph.tensors import Compute, Random, Tensor
@@ -140,3 +140,6 @@ def categorical(
     logits: Any, num_samples: Any, dtype: Any = None, seed: int | None = None, name: str | None = None
 ) -> Tensor:
     return multinomial(logits, num_samples, seed, name, dtype)
+
+
+name_functions(globals())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jitgraph.graph import dtypes, errors, nest
-from jitgraph.graph.building import apply, as_tensor, checked_array
+from jitgraph.graph.building import apply, as_tensor, checked_array, listed, name_functions
 from jitgraph.graph.dtypes import as_dtype
 from jitgraph.graph.graphs import get_default_graph
 from jitgraph.graph.ops import elementwise
@@ -49,7 +49,7 @@ def Assert(condition: Any, data: Sequence[Any], summarize: int | None = None, na
             raise ValueError(" ".join(["assertion failed:", *[_excerpt(array, summarize) for array in arrays]]))
         return ()
 
-    inputs = [as_tensor(condition, dtypes.bool), *map(as_tensor, data)]
+    inputs = [as_tensor(condition, dtypes.bool), *map(as_tensor, listed(data, "data"))]
     return Operation("Assert", inputs, [], compute, on_host=True).place(name)
 
 
@@ -86,7 +86,7 @@ def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor
 
 
 def Print(
-    input_: Any, data: Sequence[Any], message: str | None = None, summarize: int | None = None, name: str | None = None
+    input_: Any, data: Sequence[Any], message: str | None = None, *, summarize: Any = None, name: str | None = None
 ) -> Tensor:
     """`input_`, after writing `message` and the first `summarize` elements of each of `data` to standard error."""
 
@@ -94,12 +94,8 @@ def Print(
         print(message or "", *[_excerpt(array, summarize) for array in arrays], sep="", file=sys.stderr)
         return x
 
-    x = as_tensor(input_)
-    return (
-        Operation("Print", [x, *map(as_tensor, data)], [(x.dtype, x.static)], compute, on_host=True)
-        .place(name)
-        .outputs[0]
-    )
+    inputs = [as_tensor(input_), *map(as_tensor, listed(data, "data"))]
+    return apply("Print", compute, inputs, inputs[0].static, name, on_host=True)
 
 
 def py_func(
@@ -120,11 +116,15 @@ def py_func(
             raise errors.UnknownError(None, op, f"{type(error).__name__}: {error}") from error
         is_bare = is_single or not isinstance(returned, (list, tuple))
         values = [] if not types else [returned] if is_bare else returned
-        return [checked_array(x, dtype, "the result").copy() for x, dtype in zip(values, types, strict=True)]
+        if len(values) != len(types):
+            raise ValueError(f"the function returned {len(values)} value(s), but Tout lists {len(types)}")
+        return [checked_array(x, dtype, "the result").copy() for x, dtype in zip(values, types)]
 
-    op = Operation("PyFunc", [as_tensor(x) for x in inp], [(dtype, None) for dtype in types], compute, on_host=True)
-    op.place(name)
+    inputs = [as_tensor(x) for x in listed(inp, "inp")]
+    op = Operation("PyFunc", inputs, [(dtype, None) for dtype in types], compute, on_host=True).place(name)
     return op.outputs[0] if is_single else list(op.outputs) or op
 
 
 numpy_function = py_func
+
+name_functions(globals())

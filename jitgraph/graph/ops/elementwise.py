@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from jitgraph.graph import dtypes, shapes
-from jitgraph.graph.building import alike, apply, as_tensor
+from jitgraph.graph.building import alike, apply, as_tensor, listed, name_functions
 from jitgraph.graph.dtypes import ANY, BOOL, FLOAT, INEXACT, INTEGER, NUMBER, REAL, DType, as_dtype
 from jitgraph.graph.ops.checks import require
 from jitgraph.graph.tensors import Compute, Tensor, unchanged
@@ -84,8 +84,8 @@ def log_one_plus_exp(x: Any) -> Any:
 
 
 add = binary("Add", np.add, NUMBER + "O")
-sub = subtract = binary("Sub", np.subtract, NUMBER)
-mul = multiply = scalar_mul = binary("Mul", np.multiply, NUMBER)
+subtract = sub = binary("Sub", np.subtract, NUMBER)
+multiply = mul = scalar_mul = binary("Mul", np.multiply, NUMBER)
 divide = truediv = realdiv = binary("RealDiv", _true_divide, NUMBER, _quotient)
 div = binary("Div", lambda x, y: x // _divisor(y) if x.dtype.kind in INTEGER else x / y, NUMBER)
 div_no_nan = divide_no_nan = binary("DivNoNan", lambda x, y: np.where(y == 0, 0, x / y), INEXACT)
@@ -117,11 +117,11 @@ invert = unary("Invert", np.invert, BOOL + INTEGER)
 left_shift = binary("LeftShift", np.left_shift, INTEGER)
 right_shift = binary("RightShift", np.right_shift, INTEGER)
 
-neg = negative = unary("Neg", np.negative, NUMBER)
+negative = neg = unary("Neg", np.negative, NUMBER)
 abs = unary("Abs", np.abs, NUMBER, _real)
 sign = unary("Sign", np.sign, NUMBER)
 square = unary("Square", np.square, NUMBER)
-inv = reciprocal = unary("Reciprocal", np.reciprocal, INEXACT)
+reciprocal = inv = unary("Reciprocal", np.reciprocal, INEXACT)
 sqrt = unary("Sqrt", np.sqrt, INEXACT)
 rsqrt = unary("Rsqrt", lambda x: 1 / np.sqrt(x), INEXACT)
 exp = unary("Exp", np.exp, INEXACT)
@@ -144,7 +144,7 @@ sigmoid = unary("Sigmoid", logistic, INEXACT)
 log_sigmoid = unary("LogSigmoid", lambda x: -log_one_plus_exp(-x), FLOAT)
 floor = unary("Floor", np.floor, FLOAT)
 ceil = unary("Ceil", np.ceil, FLOAT)
-rint = round = unary("Round", lambda x: np.rint(x) if x.dtype.kind == "f" else x, REAL)
+round = rint = unary("Round", lambda x: np.rint(x) if x.dtype.kind == "f" else x, REAL)
 is_nan = unary("IsNan", np.isnan, FLOAT, _truth)
 is_inf = unary("IsInf", np.isinf, FLOAT, _truth)
 is_finite = unary("IsFinite", np.isfinite, FLOAT, _truth)
@@ -168,14 +168,8 @@ stop_gradient = identity
 
 def add_n(inputs: Sequence[Any], name: str | None = None) -> Tensor:
     """The sum of tensors of one shape."""
-    terms = alike(inputs, NUMBER)
-    shape = shapes.merge(*[term.static for term in terms])
-
-    def total(*arrays: Any) -> Any:
-        shapes.merge(*[array.shape for array in arrays])
-        return functools.reduce(np.add, arrays)
-
-    return apply("AddN", total, terms, shape, name)
+    terms = alike(listed(inputs, "inputs"), NUMBER)
+    return apply("AddN", lambda *arrays: functools.reduce(np.add, arrays), terms, shapes.merge, name)
 
 
 accumulate_n = add_n
@@ -224,3 +218,5 @@ to_float = _cast_to(dtypes.float32, "ToFloat")
 to_double = _cast_to(dtypes.float64, "ToDouble")
 to_int32 = _cast_to(dtypes.int32, "ToInt32")
 to_int64 = _cast_to(dtypes.int64, "ToInt64")
+
+name_functions(globals())

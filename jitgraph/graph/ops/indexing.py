@@ -109,10 +109,11 @@ def subscript(x: Any, key: Any, name: str | None = None) -> Tensor:
     return apply("StridedSlice", lambda x, *values: x[index.given(values)], [x], shape, name, deciding=index.tensors)
 
 
-def strided_slice(input_: Any, begin: Any, end: Any, strides: Any = None, name: str | None = None) -> Tensor:
-    starts = list(begin)
-    steps = [1] * len(starts) if strides is None else strides
-    return subscript(input_, tuple(map(builtins.slice, starts, end, steps)), name or "StridedSlice")
+def strided_slice(input_: Any, begin: Any, end: Any, strides: Any = None, *, name: str | None = None) -> Tensor:
+    starts, stops = list(begin), list(end)
+    steps = [1] * len(starts) if strides is None else list(strides)
+    shapes.common_length(map(len, (starts, stops, steps)), "the lengths of begin, end and strides")
+    return subscript(input_, tuple(map(builtins.slice, starts, stops, steps)), name or "StridedSlice")
 
 
 def gather(
@@ -135,9 +136,14 @@ def gather_nd(params: Any, indices: Any, name: str | None = None) -> Tensor:
     def compute(x: Any, places: Any) -> Any:
         return x[tuple([require_below(places[..., i], x.shape[i], "indices") for i in range(places.shape[-1])])]
 
-    depth = shapes.length_of(places.static, -1)
-    shape = None if depth is None or x.static is None or not places.static else places.static[:-1] + x.static[depth:]
-    return apply("GatherNd", compute, [x, places], shape, name)
+    def rule(x: Static, places: Static) -> Static:
+        if (depth := shapes.length_of(places, -1)) is None or x is None or places is None:
+            return None
+        if depth > len(x):
+            raise ValueError(f"vectors of {depth} indices are too long for the shape {shapes.show(x)}")
+        return places[:-1] + x[depth:]
+
+    return apply("GatherNd", compute, [x, places], rule, name)
 
 
 def one_hot(
@@ -206,14 +212,17 @@ def _where(condition: Any, x: Any, y: Any, name: str | None, vector_picks_rows: 
 
 
 def boolean_mask(tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: int | None = None) -> Tensor:
-    x, chosen, first = as_tensor(tensor), as_tensor(mask, dtypes.bool), axis or 0
-    shape = None
-    if x.static is not None and chosen.static is not None:
-        last = first + len(chosen.static)
-        shapes.merge(x.static[first:last], chosen.static)
-        shape = (*x.static[:first], None, *x.static[last:])
+    inputs, first = [as_tensor(tensor), as_tensor(mask, dtypes.bool)], axis or 0
+
+    def rule(x: Static, mask: Static) -> Static:
+        if x is None or mask is None:
+            return None
+        last = first + len(mask)
+        shapes.merge(x[first:last], mask, role=f"the masked axes of {shapes.show(x)} and the mask")
+        return (*x[:first], None, *x[last:])
+
     leading = (builtins.slice(None),) * first
-    return apply("BooleanMask", lambda x, mask: x[(*leading, mask)], [x, chosen], shape, name, on_host=True)
+    return apply("BooleanMask", lambda x, mask: x[(*leading, mask)], inputs, rule, name, on_host=True)
 
 
 def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from jitgraph.graph import dtypes, shapes
-from jitgraph.graph.building import alike, apply, as_tensor, either_name, fixed, integers, known, known_shape, stacked
+from jitgraph.graph.building import (
+    alike,
+    apply,
+    as_tensor,
+    either_name,
+    fixed,
+    integers,
+    is_symbolic,
+    known,
+    known_shape,
+    stacked,
+)
 from jitgraph.graph.dtypes import as_dtype
 from jitgraph.graph.operators import Operand
 from jitgraph.graph.ops.reductions import axes_of
@@ -45,7 +56,8 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
 
 def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
     x = as_tensor(x)
-    return apply("EnsureShape", unchanged, [x], shapes.merge(x.static, shapes.as_static(shape)), name)
+    merged = shapes.merge(x.static, shapes.as_static(shape), role="a tensor and the argument of ensure_shape")
+    return apply("EnsureShape", unchanged, [x], merged, name)
 
 
 def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
@@ -84,7 +96,7 @@ def transpose(a: Any, perm: Any = None, name: str | None = "transpose") -> Tenso
 
 def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
     """Flip the listed axes. Before TensorFlow 1.0, `axis` had a boolean for each axis, which works too."""
-    if not isinstance(axis, Operand) and np.asarray(axis).dtype == bool:
+    if not is_symbolic(axis) and np.asarray(axis).dtype == bool:
         axis = np.flatnonzero(axis)
     x, axis = as_tensor(tensor), fixed(axis, "axis")
     if x.static is not None:
@@ -135,9 +147,17 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     if isinstance(values, int):
         values, axis = axis, values
     parts, axis = alike([values] if isinstance(values, Operand) else values), fixed(axis, "axis")
-    length = shapes.total(*[shapes.length_of(part.static, axis) for part in parts])
-    shape = shapes.merge(*[shapes.splice(part.static, axis, length) for part in parts])
-    return apply("ConcatV2", lambda *arrays: np.concatenate(arrays, axis), parts, shape, name)
+
+    def rule(*parts: Static) -> Static:
+        length = shapes.total(*[shapes.length_of(part, axis) for part in parts])
+        joined = [shapes.splice(part, axis, length) for part in parts]
+        try:
+            return shapes.merge(*joined)
+        except ValueError:
+            shown = " and ".join(dict.fromkeys(map(shapes.show, parts)))
+            raise ValueError(f"cannot join the shapes {shown} along axis {axis}: the others must match") from None
+
+    return apply("ConcatV2", lambda *arrays: np.concatenate(arrays, axis), parts, rule, name)
 
 
 def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
@@ -146,18 +166,18 @@ def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
 
 def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None = "unstack") -> list[Tensor]:
     x = as_tensor(value)
-    (count,) = shapes.merge((num,), (shapes.length_of(x.static, axis),)) or ()
+    role = f"num and the length of axis {axis}"
+    count = shapes.common_length([num, shapes.length_of(x.static, axis)], role)
     if count is None:
         raise ValueError(f"axis {axis} of shape {shapes.show(x.static)} has no known length; pass num")
 
     def compute(x: Any) -> Any:
         rows = np.moveaxis(x, axis, 0)
-        shapes.merge(rows.shape[:1], (count,))
+        shapes.common_length([count, rows.shape[0]], role)
         return [rows[index, ...] for index in range(count)]
 
-    return list(
-        Operation("Unpack", [x], [(x.dtype, shapes.splice(x.static, axis))] * count, compute).place(name).outputs
-    )
+    op = Operation("Unpack", [x], [(x.dtype, shapes.splice(x.static, axis))] * count, compute)
+    return list(op.place(name).outputs)
 
 
 pack, unpack = stack, unstack
@@ -237,16 +257,17 @@ def pad(
     tensor: Any, paddings: Any, mode: str = "CONSTANT", name: str | None = None, constant_values: Any = 0
 ) -> Tensor:
     """Extend each axis by a pair of widths. `mode` is "CONSTANT", "REFLECT" or "SYMMETRIC"."""
-    x, widths, style = as_tensor(tensor), integers(paddings), mode.lower()
+    x, widths = as_tensor(tensor), integers(paddings)
+    style: Any = mode.lower()
     if style not in ("constant", "reflect", "symmetric"):
         raise ValueError(f"mode must be 'CONSTANT', 'REFLECT' or 'SYMMETRIC', not {mode!r}")
-    shapes.merge(widths.static, (None, 2))
+    shapes.merge(widths.static, (None, 2), role="paddings and a list of pairs")
 
     def compute(x: Any, fill: Any, widths: list[Any]) -> Any:
         _padded(x.shape, widths)
         if style != "constant" and any(max(pair) > n - (style == "reflect") for pair, n in zip(widths, x.shape)):
             raise ValueError(f"the shape {x.shape} is too small to mirror by {widths}")
-        return np.pad(x, widths, constant_values=fill) if style == "constant" else np.pad(x, widths, style)  # type: ignore[call-overload]
+        return np.pad(x, widths, constant_values=fill) if style == "constant" else np.pad(x, widths, style)
 
     inputs = [x, as_tensor(constant_values, x.dtype)]
     return apply("Pad", compute, inputs, _padded(x.static, known(widths)), name, deciding=[widths])

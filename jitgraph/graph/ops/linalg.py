@@ -9,6 +9,7 @@ import numpy as np
 from jitgraph.graph import shapes
 from jitgraph.graph.building import alike, apply, as_tensor, fixed
 from jitgraph.graph.dtypes import INEXACT, NUMBER
+from jitgraph.graph.ops.reductions import axes_of
 from jitgraph.graph.shapes import Lengths, Static
 from jitgraph.graph.tensors import Tensor
 
@@ -32,47 +33,56 @@ def _product(a: Static, b: Static) -> Static:
     return (*(shapes.broadcast(a[:-2], b[:-2]) or ()), a[-2], b[-1])
 
 
-def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, name: str | None = None) -> Tensor:
-    left, right = alike([a, b], NUMBER)
-
-    def result(a: Static, b: Static) -> Static:
+def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, *, name: str | None = None) -> Tensor:
+    def rule(a: Static, b: Static) -> Static:
         return _product(_matrices(a, transpose_a), _matrices(b, transpose_b))
 
     def compute(a: Any, b: Any) -> Any:
-        result(a.shape, b.shape)
         return (np.swapaxes(a, -1, -2) if transpose_a else a) @ (np.swapaxes(b, -1, -2) if transpose_b else b)
 
-    return apply("MatMul", compute, [left, right], result(left.static, right.static), name)
+    return apply("MatMul", compute, alike([a, b], NUMBER), rule, name)
 
 
 batch_matmul = matmul
 
 
-def _without(shape: Lengths, axes: Any) -> Lengths:
-    dropped = {shapes.position(axis, len(shape)) for axis in np.atleast_1d(axes).tolist()}
+def _without(shape: Lengths, axes: list[int]) -> Lengths:
+    dropped = axes_of(axes, len(shape))
     return tuple([length for axis, length in enumerate(shape) if axis not in dropped])
 
 
 def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
-    left, right = alike([a, b], NUMBER)
-    axes, shape = fixed(axes, "axes"), None
-    pair = (list(range(-axes, 0)), list(range(axes))) if isinstance(axes, int) else axes
-    if left.static is not None and right.static is not None:
-        shape = _without(left.static, pair[0]) + _without(right.static, pair[1])
-    return apply("Tensordot", lambda a, b: np.tensordot(a, b, pair), [left, right], shape, name)
+    axes = fixed(axes, "axes")
+    sides = [range(-axes, 0), range(axes)] if isinstance(axes, int) else axes
+    left, right = [np.atleast_1d(side).tolist() for side in sides]
+
+    def rule(a: Static, b: Static) -> Static:
+        if a is None or b is None:
+            return None
+        result = _without(a, left) + _without(b, right)
+        role = f"the summed axes of {shapes.show(a)} and {shapes.show(b)}"
+        shapes.merge(tuple([a[axis] for axis in left]), tuple([b[axis] for axis in right]), role=role)
+        return result
+
+    return apply("Tensordot", lambda a, b: np.tensordot(a, b, (left, right)), alike([a, b], NUMBER), rule, name)
 
 
 def einsum(equation: str, *inputs: Any, name: str | None = None) -> Tensor:
-    operands, shape = alike(inputs, NUMBER), None
     sources, arrow, target = equation.replace(" ", "").partition("->")
-    if "." not in sources:
-        lengths: dict[str, Static] = {}
-        for labels, operand in zip(sources.split(","), operands, strict=True):
-            for label, length in zip(labels, shapes.with_rank(operand.static, len(labels), f"operand {labels!r}")):
-                lengths[label] = shapes.merge(lengths.get(label), (length,))
+    if len(terms := sources.split(",")) != len(inputs):
+        raise ValueError(f"{equation!r} has {len(terms)} operand(s), but got {len(inputs)}")
+
+    def rule(*operands: Static) -> Static:
+        if "." in sources:
+            return None
+        lengths: dict[str, int | None] = {}
+        for labels, shape in zip(terms, operands):
+            for label, length in zip(labels, shapes.with_rank(shape, len(labels), f"operand {labels!r}")):
+                lengths[label] = shapes.common_length([lengths.get(label), length], f"the lengths of axis {label!r}")
         kept = target if arrow else sorted(label for label in lengths if sources.count(label) == 1)
-        shape = tuple([shapes.length_of(lengths.get(label), 0) for label in kept])
-    return apply("Einsum", lambda *arrays: np.einsum(equation, *arrays), operands, shape, name or "einsum")
+        return tuple([lengths.get(label) for label in kept])
+
+    return apply("Einsum", lambda *arrays: np.einsum(equation, *arrays), alike(inputs, NUMBER), rule, name or "einsum")
 
 
 def matrix_transpose(a: Any, name: str | None = "matrix_transpose") -> Tensor:
@@ -110,32 +120,33 @@ def diag_part(input: Any, name: str | None = None) -> Tensor:
     return matrix_diag_part(x, name or "DiagPart")
 
 
-def _batch(x: Tensor) -> Static:
-    shape = _matrices(x.static)
-    return shape and shape[:-2]
+def _batch(shape: Static) -> Static:
+    matrices = _matrices(shape)
+    return matrices and matrices[:-2]
 
 
 def trace(x: Any, name: str | None = None) -> Tensor:
     x = as_tensor(x, None, NUMBER)
-    return apply("Trace", lambda x: _diagonal(x).sum(-1), [x], _batch(x), name)
+    return apply("Trace", lambda x: _diagonal(x).sum(-1), [x], _batch, name)
 
 
 def matrix_determinant(input: Any, name: str | None = None) -> Tensor:
     x = as_tensor(input, None, INEXACT)
-    return apply("MatrixDeterminant", np.linalg.det, [x], _batch(x), name, on_host=True)
+    return apply("MatrixDeterminant", np.linalg.det, [x], _batch, name, on_host=True)
 
 
-def matrix_inverse(input: Any, name: str | None = None) -> Tensor:
+def matrix_inverse(input: Any, *, name: str | None = None) -> Tensor:
     x = as_tensor(input, None, INEXACT)
-    return apply("MatrixInverse", np.linalg.inv, [x], _matrices(x.static), name, on_host=True)
+    return apply("MatrixInverse", np.linalg.inv, [x], _matrices, name, on_host=True)
 
 
 def cholesky(input: Any, name: str | None = None) -> Tensor:
     x = as_tensor(input, None, INEXACT)
-    return apply("Cholesky", np.linalg.cholesky, [x], _matrices(x.static), name, on_host=True)
+    return apply("Cholesky", np.linalg.cholesky, [x], _matrices, name, on_host=True)
 
 
-def matrix_solve(matrix: Any, rhs: Any, name: str | None = None) -> Tensor:
-    a, b = alike([matrix, rhs], INEXACT)
-    shape = _product(_matrices(a.static), _matrices(b.static))
-    return apply("MatrixSolve", np.linalg.solve, [a, b], shape, name, on_host=True)
+def matrix_solve(matrix: Any, rhs: Any, *, name: str | None = None) -> Tensor:
+    def rule(a: Static, b: Static) -> Static:
+        return _product(_matrices(a), _matrices(b))
+
+    return apply("MatrixSolve", np.linalg.solve, alike([matrix, rhs], INEXACT), rule, name, on_host=True)

@@ -9,7 +9,17 @@ from typing import Any, Protocol
 import numpy as np
 
 from jitgraph.graph import dtypes, shapes
-from jitgraph.graph.building import apply, as_tensor, either_name, fixed, integers, is_symbolic, known
+from jitgraph.graph.building import (
+    apply,
+    as_tensor,
+    either_name,
+    fixed,
+    integers,
+    is_settled,
+    is_symbolic,
+    known,
+    name_functions,
+)
 from jitgraph.graph.dtypes import BOOL, FLOAT, INEXACT, INTEGER, NUMBER, REAL, as_dtype
 from jitgraph.graph.shapes import Static
 from jitgraph.graph.tensors import Tensor
@@ -57,11 +67,10 @@ def reduce(type: str, fold: Fold, x: Tensor, axis: Any, keepdims: Any, name: str
         axis = fixed(axis, "axis")
         return apply(type, lambda x: compute(x, axis), [x], _reduced(x.static, axis, keepdims), name, dtype=dtype)
     axes = integers(axis)
-    items = known(axes)
-    if items is None or (isinstance(items, list) and None in items):
-        shape: Static = (None,) * len(x.static) if keepdims and x.static is not None else None
-    else:
+    if is_settled(items := known(axes)):
         shape = _reduced(x.static, items, keepdims)
+    else:
+        shape = (None,) * len(x.static) if keepdims and x.static is not None else None
     return apply(type, compute, [x], shape, name, dtype=dtype, deciding=[axes])
 
 
@@ -205,3 +214,5 @@ def _scan(type: str, function: Callable[..., Any], identity: int) -> Callable[..
 
 cumsum = _scan("Cumsum", np.cumsum, 0)
 cumprod = _scan("Cumprod", np.cumprod, 1)
+
+name_functions(globals())

@@ -29,11 +29,11 @@ def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tenso
 def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:
     """A placeholder whose value is `input` in a run that does not feed it."""
     default, declared = as_tensor(input), shapes.as_static(shape)
-    shapes.merge(default.static, declared)
+    shapes.merge(declared, default.static, role="a placeholder and its default")
     return apply("PlaceholderWithDefault", unchanged, [default], declared, name)
 
 
-def spread(array: np.ndarray, shape: Any) -> np.ndarray:
+def _spread(array: np.ndarray, shape: Any) -> np.ndarray:
     """The elements of `array` in `shape`, with the last repeated if there are too few."""
     lengths = tuple(np.atleast_1d(fixed(shape, "the shape")).astype(int))
     if array.size == 1:
@@ -53,7 +53,7 @@ def constant(
     array = snapshot(value, dtype)
     if verify_shape and not shapes.covers(shapes.as_static(shape), array.shape):
         raise TypeError(f"expected the shape {shape}, but the value has {array.shape}")
-    return Constant(array if shape is None else spread(array, shape)).place(name).outputs[0]
+    return Constant(array if shape is None else _spread(array, shape)).place(name).outputs[0]
 
 
 def convert_to_tensor(value: Any, dtype: Any = None, name: str | None = None) -> Tensor:
@@ -62,8 +62,13 @@ def convert_to_tensor(value: Any, dtype: Any = None, name: str | None = None) ->
 
 def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
     lengths, item = integers(dims), as_tensor(value)
-    shapes.with_rank(item.static, 0, "the value")
-    return apply("Fill", np.broadcast_to, [item], known_shape(lengths), name, deciding=[lengths])
+    result = known_shape(lengths)
+
+    def rule(item: shapes.Static) -> shapes.Static:
+        shapes.with_rank(item, 0, "the value")
+        return result
+
+    return apply("Fill", np.broadcast_to, [item], rule, name, deciding=[lengths])
 
 
 def _scalar(number: int, dtype: Any) -> np.ndarray:
@@ -106,11 +111,8 @@ def eye(
 def _steps(start: float, limit: float, delta: float) -> int:
     if delta == 0 or (limit - start) * delta < 0:
         raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
-    return (
-        int(-((start - limit) // delta))
-        if isinstance(limit - start + delta, int)
-        else math.ceil((limit - start) / delta)
-    )
+    is_exact = isinstance(limit - start + delta, int)  # a float would round large integers
+    return int(-((start - limit) // delta)) if is_exact else math.ceil((limit - start) / delta)
 
 
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None) -> Tensor:
