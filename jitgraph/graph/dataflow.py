@@ -83,7 +83,7 @@ def _last_writes(order: Sequence[Operation], given: Container[Tensor]) -> Mappin
             for storage in op.writes:
                 writers_of[storage] |= 1 << numbers[op]
         reached[op] = mask
-        for operand in op.operands:
+        for operand in op.operands:  # a mask is as long as the graph, so keeping them all would be quadratic
             if last_user[operand] is op:
                 reached.pop(operand, None)
     return found
@@ -157,7 +157,7 @@ class Dataflow:
         if op.compute is unchanged and shapes.covers(op.outputs[0].static, op.inputs[0].static):
             outputs = inputs
         else:
-            count = len(op.outputs) + len(variables) * isinstance(op, Control)
+            count = len(op.outputs) + (len(variables) if isinstance(op, Control) else 0)  # its writes are no tensors
             outputs = [next(self._counter) for _ in range(count)]
             self.steps.append(Step(op, tuple(inputs), tuple(outputs)))
         for storage, slot in zip(variables, outputs[len(outputs) - len(variables) :]):

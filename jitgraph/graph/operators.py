@@ -46,6 +46,12 @@ def _both_ways(function: str, name: str) -> tuple[Callable[..., Tensor], Callabl
     return _operator(function, name), _operator(function, name, reflected=True)
 
 
+def _defer(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    from jitgraph.graph.deferred import defer
+
+    return defer(function, args, kwargs)
+
+
 class Operand:
     """A tensor or a variable. As in TensorFlow 1, `==` compares identity, so that either can be a key of a feed."""
 
@@ -83,9 +89,6 @@ class Operand:
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self.name!r} has no truth value until the graph runs; use tf.cond, tf.where or `is None`")
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        raise TypeError(f"{self.name!r} has no value until the graph runs; fetch it with Session.run")
-
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         is_operator = method == "__call__" and not kwargs and ufunc in _REFLECTED
         if is_operator and isinstance(args[0], (np.ndarray, np.generic)):
@@ -95,12 +98,11 @@ class Operand:
             return getattr(ufunc, method)(*args, **kwargs)
 
         call.__name__ = f"{ufunc.__name__}_{method}"
-        return Operand.__jitgraph_defer__(self, ufunc if method == "__call__" else call, args, kwargs)
+        return _defer(ufunc if method == "__call__" else call, args, kwargs)
 
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
-        return Operand.__jitgraph_defer__(self, function, args, kwargs)
+        return _defer(function, args, kwargs)
 
     def __jitgraph_defer__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        from jitgraph.graph.deferred import defer
-
-        return defer(function, args, kwargs)
+        """The hook through which a decorated function hands over a call that has a tensor among its arguments."""
+        return _defer(function, args, kwargs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import textwrap
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -21,31 +22,27 @@ if TYPE_CHECKING:
 def _lines(op: Operation) -> Iterator[str]:
     yield op.name
     if isinstance(op, Constant) and op.value.size <= 4:
-        yield f"{op.outputs[0].dtype.name} {op.value.tolist() if op.value.dtype == object else op.value}".replace(
-            "\n", ""
-        )
+        shown = str(op.value.tolist() if op.value.dtype == object else op.value).replace("\n", "")
+        yield f"{op.outputs[0].dtype.name} {shown}"
     else:
         yield " ".join([op.type, *[f"{x.dtype.name} {shapes.show(x.static)}" for x in op.outputs[:1]]])
 
 
 def draw_graph(
     graph: Graph,
-    live: Container[Operation] | None = None,
+    pruned: Container[Operation] = (),
     wanted: Container[Operation] = (),
     boxes: Mapping[Operation, str] | None = None,
 ) -> graphviz.Digraph:
-    """Every operation, with those that are not `live` in grey."""
-    picture = Picture()
+    """Every operation, with those that are `pruned` in grey."""
+    picture, boxes = Picture(), boxes or {}
     for op in graph.get_operations():
-        is_pruned = live is not None and op not in live
         role = "state" if isinstance(op, Storage) else "work" if op.sources or op.control_inputs else "source"
-        picture.vertex(
-            op, _lines(op), "pruned" if is_pruned else "result" if op in wanted else role, (boxes or {}).get(op)
-        )
+        picture.vertex(op, _lines(op), "pruned" if op in pruned else "result" if op in wanted else role, boxes.get(op))
         for source in op.sources:
-            picture.edge(source.op, op, is_pruned=is_pruned or (live is not None and source.op not in live))
+            picture.edge(source.op, op, is_pruned=op in pruned or source.op in pruned)
         for earlier in op.control_inputs:
-            picture.edge(earlier, op, is_pruned=is_pruned, is_order=True)
+            picture.edge(earlier, op, is_pruned=op in pruned, is_order=True)
     return picture.finish()
 
 
@@ -64,7 +61,7 @@ class RunExplanation:
         self._wanted = {graph.as_operation(element) for element in wanted}
         live = {op for inner in self._programs for op in inner.flow.ops} | {tensor.op for tensor in fed}
         live |= {storage for op in live for storage in op.writes}
-        live |= {x.op for op in live for block in getattr(op, "blocks", ()) for x in block.parameters}
+        live |= {x.op for op in live for block in op.blocks for x in block.parameters}
         self._live = live
         self.pruned = [op for op in graph.get_operations() if op not in live]
         """The operations that the run does not need."""
@@ -91,17 +88,15 @@ class RunExplanation:
 
     def draw(self) -> graphviz.Digraph:
         """The whole graph, with a box round the operations of each kernel, and the pruned ones in grey."""
-        boxes, count = {}, 0
+        boxes, counter = {}, itertools.count()
         for plan in self._plans():
-            kernels = {
-                node: count + number for number, kernel in enumerate(plan.executable.kernels()) for node in kernel
-            }
-            count = max(kernels.values(), default=count - 1) + 1
+            kernels = {node: number for kernel, number in zip(plan.executable.kernels(), counter) for node in kernel}
             for op, results in plan.built:
                 work = [node.operands[0] if isinstance(node, nodes.Reshape) else node for node in results]
                 if numbers := [kernels[node] for node in work + results if node in kernels]:
                     boxes[op] = f"kernel {numbers[0]}"
-        return draw_graph(self._graph, self._live, self._wanted, boxes)
+        pruned = set(self._graph.get_operations()) - self._live
+        return draw_graph(self._graph, pruned, self._wanted, boxes)
 
     def _repr_svg_(self) -> str | None:
         return inline(self.draw)

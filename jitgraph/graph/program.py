@@ -9,13 +9,13 @@ runs on the host, so that no value is ever part of a signature, and a new one co
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jitgraph.graph.dataflow import Dataflow, Step
-from jitgraph.graph.stages import HostStage, Segment, Unset, as_array, evaluate
+from jitgraph.graph.stages import HostStage, Segment, Unset, as_array, evaluate, traced_inputs
 from jitgraph.graph.tensors import Block, Control, Measure, Operation, Random, Storage, Tensor
 from jitgraph.runtime import Planner
 
@@ -92,8 +92,8 @@ class ControlStage:
             filled = program.run([*parameters, *captured.values()], values)
             for storage, slot in program.flow.stores.items():
                 values[storage] = filled[slot]
-                if storage.outputs[0] in captured:  # a later iteration reads what this one wrote
-                    captured[storage.outputs[0]] = filled[slot]
+                if storage.tensor in captured:  # a later iteration reads what this one wrote
+                    captured[storage.tensor] = filled[slot]
             return [filled[slot] for slot in program.flow.results]  # type: ignore[index]
 
         assert op.compute is not None
@@ -137,12 +137,10 @@ class _Scheduler:
         if isinstance(op, Control):
             return ControlStage(self.context, step)
         assert op.compute is not None
-        compute: Callable[..., Any] = op.compute
         if isinstance(op, Random):
-            compute = functools.partial(
-                compute, self.context.generators.setdefault(op, np.random.default_rng(op.seeds))
-            )
-        return HostStage(step, compute)
+            generator = self.context.generators.setdefault(op, np.random.default_rng(op.seeds))
+            return HostStage(step, functools.partial(op.compute, generator))
+        return HostStage(step, op.compute)
 
     def _export(self, slot: int) -> None:
         if slot in self.homes and slot not in self.exported:
@@ -152,10 +150,21 @@ class _Scheduler:
     def _materialise(self, slots: Iterable[int]) -> None:
         """Make sure that `slots` hold arrays, with a new segment for what no earlier one computes."""
         slots = [slot for slot in slots if slot in self.producers]
+        segment = self._segment_for([slot for slot in slots if slot not in self.homes])
+        for slot in (*segment.inputs, *slots):
+            self._export(slot)
+        if segment.steps:
+            self.stages.append(segment)
+
+    def _segment_for(self, slots: Iterable[int]) -> Segment:
+        """Walk back from `slots` as far as the arrays that earlier stages leave.
+
+        What decides a shape is folded: each segment that needs it works it out again, while tracing.
+        """
         segment = Segment(self.context.planner, self.flow.constants)
         chosen: dict[tuple[int, bool], tuple[Step, bool]] = {}
         inputs: set[int] = set()
-        pending = [(slot, False) for slot in slots if slot not in self.homes]
+        pending = [(slot, False) for slot in slots]
         while pending:
             slot, is_folded = pending.pop()
             step = self.producers.get(slot)
@@ -166,10 +175,7 @@ class _Scheduler:
                 chosen[key] = step, is_folded
                 if not is_folded:
                     self.homes.update(dict.fromkeys(step.outputs, segment))
-                count, passes_on = len(step.inputs) - step.op.deciding, is_folded and not isinstance(step.op, Measure)
-                pending += [(source, passes_on or index >= count) for index, source in enumerate(step.inputs)]
+                first_folded = traced_inputs(step, is_folded)
+                pending += [(source, index >= first_folded) for index, source in enumerate(step.inputs)]
         segment.steps, segment.inputs = [chosen[key] for key in sorted(chosen)], sorted(inputs)
-        for slot in (*segment.inputs, *slots):
-            self._export(slot)
-        if chosen:
-            self.stages.append(segment)
+        return segment

@@ -45,12 +45,19 @@ def _fed_tensor(graph: Graph, key: Any) -> Tensor:
     return element
 
 
+def _feeds(feed_dict: object) -> Mapping[Any, Any]:
+    if feed_dict is None or isinstance(feed_dict, Mapping):
+        return feed_dict or {}
+    remedy = "write run([first, second], {placeholder: value})"
+    raise TypeError(f"feed_dict must be a dict, not {type(feed_dict).__name__}; {remedy}")
+
+
 class _Request:
     """The runs that have the same fetches and the same keys in their feeds."""
 
     def __init__(self, graph: Graph, context: Context, fetches: Sequence[Any], keys: Sequence[Any]) -> None:
         self.fed = [_fed_tensor(graph, key) for key in keys]
-        self.roles = [f"the value fed to {tensor.name!r}" for tensor in self.fed]
+        self.roles = [f"the value fed to {tensor.name!r} (built at {tensor.op.origin})" for tensor in self.fed]
         self.wanted = [_element(graph, fetch, "fetch") for fetch in fetches]
         self.program = Program(context, self.wanted, self.fed)
         flow = self.program.flow
@@ -76,7 +83,9 @@ class _Request:
                     raise TypeError(f"{role} is a tensor; feed a number, a list or a NumPy array") from None
                 raise
             if array.shape != tensor.static and not shapes.covers(tensor.static, array.shape):
-                raise ValueError(f"{role} has shape {array.shape}, but must have {shapes.show(tensor.static)}")
+                is_one_row = shapes.covers(tensor.static, (1, *array.shape))
+                remedy = "feed [value] for a batch of one" if is_one_row else "declare None for a length that varies"
+                raise ValueError(f"{role} has shape {array.shape}, but must have {tensor.shape}; {remedy}")
         return arrays
 
     def run(self, arrays: list[np.ndarray], values: dict[Storage, np.ndarray]) -> list[Any]:
@@ -130,6 +139,8 @@ class Session:
         `fetches` are tensors, variables, operations or names, in any nesting of lists, tuples and dicts, and the
         result nests alike, with None for an operation. `feed_dict` gives values to any tensors, or their names.
         """
+        if feed_dict is not None and type(feed_dict) is not dict:
+            feed_dict = _feeds(feed_dict)
         is_nested = isinstance(fetches, nest.CONTAINERS)
         key = (tuple(nest.flatten(fetches)) if is_nested else (fetches,), tuple(feed_dict) if feed_dict else ())
         try:
@@ -162,9 +173,9 @@ class Session:
         from jitgraph.graph.pictures import RunExplanation
 
         self._check_open()
-        context = self._context._replace(generators={})
-        request = _Request(self.graph, context, nest.flatten(fetches), list(feed_dict or ()))
-        request.program.run(request.admit(feed_dict or {}), self._values)
+        context, feeds = self._context._replace(generators={}), _feeds(feed_dict)
+        request = _Request(self.graph, context, nest.flatten(fetches), list(feeds))
+        request.program.run(request.admit(feeds), self._values)
         return RunExplanation(self.graph, request.program, request.wanted, request.fed)
 
     def load(self, values: Mapping[Any, Any]) -> None:

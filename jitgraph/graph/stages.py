@@ -28,12 +28,17 @@ class Unset:
         self.storage = storage
 
     def fail(self, *arguments: Any, **options: Any) -> NoReturn:
-        remedy = "run tf.global_variables_initializer() first, after making every variable"
+        remedy = "first run its initializer, or a tf.global_variables_initializer() that was built after it"
         message = f"the variable {self.storage.name!r} is not initialised in this session; {remedy}"
         raise errors.FailedPreconditionError(None, self.storage, message)
 
     shape = ndim = property(fail)
     copy = fail
+
+
+def is_set(value: np.ndarray | Unset) -> bool:
+    """The one `compute` that can be given an uninitialised variable."""
+    return not isinstance(value, Unset)
 
 
 def remember(cache: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
@@ -75,7 +80,7 @@ class HostStage:
 
     def __call__(self, slots: list[Any]) -> None:
         arguments = [slots[slot] for slot in self.inputs]
-        if self.op.type != "IsVariableInitialized":
+        if self.compute is not is_set:
             for argument in arguments:
                 if isinstance(argument, Unset):
                     argument.fail()
@@ -94,11 +99,7 @@ class Plan(NamedTuple):
         """The operation that first built each node."""
         owners: dict[ir.Node, Operation] = {}
         for op, results in self.built:
-            pending = list(results)
-            while pending:
-                if (node := pending.pop()) not in owners:
-                    owners[node] = op
-                    pending += node.operands
+            owners.update(dict.fromkeys(ir.prune(results, owners), op))
         return owners
 
 
@@ -110,6 +111,11 @@ def _as_tracer(trace: Trace, value: Any, dtype: np.dtype) -> Tracer:
 
 def _refuse_break(inputs: list[ir.Node], cause: Cause) -> NoReturn:
     raise TraceError(f"{cause}; call this function through tf.py_func")
+
+
+def traced_inputs(step: Step, is_folded: bool) -> int:
+    """How many of a step's first inputs are tracers. The rest are folded. A `Measure` reads the shape of a tracer."""
+    return 0 if is_folded and not isinstance(step.op, Measure) else len(step.inputs) - step.op.deciding
 
 
 class Segment:
@@ -145,6 +151,7 @@ class Segment:
         with Trace(_refuse_break) as trace, np.errstate(all="ignore"):
             nodes = {slot: trace.input(array).node for slot, array in zip(self.inputs, arrays)}
             folded: dict[int, np.ndarray] = {}
+            as_tracer = functools.partial(_as_tracer, trace)
 
             def traced(slot: int) -> Tracer:
                 return trace.wrap(nodes[slot] if slot in nodes else ir.build.constant(self.constants[slot]))
@@ -152,16 +159,14 @@ class Segment:
             def concrete(slot: int) -> np.ndarray:
                 return folded[slot] if slot in folded else self.constants[slot]
 
-            for (op, inputs, outputs), is_folded in self.steps:
+            for step, is_folded in self.steps:
+                (op, inputs, outputs), count = step, traced_inputs(step, is_folded)
                 assert op.compute is not None
-                count = len(inputs) - op.deciding if isinstance(op, Measure) or not is_folded else 0
                 arguments = [*map(traced, inputs[:count]), *map(concrete, inputs[count:])]
                 if is_folded:
                     folded.update(zip(outputs, evaluate(op, op.compute, arguments, as_array)))
                 else:
-                    results = [
-                        x.node for x in evaluate(op, op.compute, arguments, functools.partial(_as_tracer, trace))
-                    ]
+                    results = [x.node for x in evaluate(op, op.compute, arguments, as_tracer)]
                     nodes.update(zip(outputs, results))
                     built.append((op, results))
         executable = self.planner.prepare(list(trace.inputs), [nodes[slot] for slot in self.outputs])

@@ -11,6 +11,7 @@ or through a collection, and lets go when its own value is first used.
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
@@ -24,9 +25,16 @@ from jitgraph.graph.graphs import Graph, GraphKeys, defaults, get_default_graph,
 from jitgraph.graph.operators import Operand
 from jitgraph.graph.ops.indexing import Key, subscript
 from jitgraph.graph.session import Session
-from jitgraph.graph.stages import Unset
+from jitgraph.graph.stages import is_set
 from jitgraph.graph.tensors import Operation, Read, Storage, Tensor, Write, graph_of, unchanged
 from jitgraph.tracing import State, in_call
+
+unfused_call: contextvars.ContextVar[str | None] = contextvars.ContextVar("unfused_call", default=None)
+"""The function that a session is calling on real arrays. It must not take a variable's own value for the session's."""
+
+
+def refuse_unfused(function: str) -> NoReturn:
+    raise TypeError(f"{function} uses variables and needs data to go on, so it cannot join a graph; use tf.cond")
 
 
 class Variable(Operand, State):
@@ -52,14 +60,15 @@ class Variable(Operand, State):
             initial = as_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
         graph, declared = graph_of([initial]), initial.static if validate_shape else None
         if shape is not None:
-            shapes.merge(initial.static, declared := shapes.as_static(shape))
+            declared = shapes.as_static(shape)
+            shapes.merge(initial.static, declared, role="a variable and its initial value")
         elif validate_shape and not shapes.is_complete(declared):
             raise ValueError(f"an initial value needs a known shape, not {initial.shape}; or pass validate_shape=False")
         if initial.op.block is not None:
             raise ValueError("a variable in a cond or while_loop needs a function, such as a lambda, as initial value")
         is_findable = bool(name or collections or initial.op.placed or graph.building.prefix or defaults.graphs)
 
-        self.trainable = trainable is not False
+        self.trainable = trainable is None or bool(trainable)
         self.collections = {GraphKeys.GLOBAL_VARIABLES} if collections is None else set(collections)
         self.collections |= {GraphKeys.TRAINABLE_VARIABLES} if self.trainable else set()
         self._in_graph = False
@@ -81,7 +90,12 @@ class Variable(Operand, State):
             self.graph.release(self)
         with Session(graph=self.graph, backend="interpreter") as session:
             session.run(self._initializer)
-            return np.asarray(session.run(self.op.outputs[0]))
+            return np.asarray(session.run(self.op.tensor))
+
+    def stored(self) -> np.ndarray:
+        if function := unfused_call.get():
+            refuse_unfused(function)
+        return State.stored(self)
 
     def _join_graph(self) -> Storage:
         self._in_graph = True
@@ -89,7 +103,7 @@ class Variable(Operand, State):
         return self.op
 
     def as_graph_element(self) -> Tensor:
-        return self._join_graph().outputs[0]
+        return self._join_graph().tensor
 
     def as_tensor(self) -> Tensor:
         return self._read() if self.graph.building.control_inputs else self.as_graph_element()
@@ -99,7 +113,7 @@ class Variable(Operand, State):
 
     @property
     def name(self) -> str:
-        return self.op.outputs[0].name
+        return self.op.tensor.name
 
     @property
     def graph(self) -> Graph:
@@ -107,14 +121,14 @@ class Variable(Operand, State):
 
     @property
     def dtype(self) -> Any:
-        return self.op.outputs[0].dtype.dtype if in_call() else self.op.outputs[0].dtype
+        return self.op.tensor.dtype.dtype if in_call() else self.op.tensor.dtype
 
     @property
     def shape(self) -> Any:
         return self.read_value().shape if in_call() else self.get_shape()
 
     def get_shape(self) -> shapes.TensorShape:
-        return self.op.outputs[0].shape
+        return self.op.tensor.shape
 
     @property
     def initial_value(self) -> Tensor:
@@ -177,6 +191,12 @@ class Variable(Operand, State):
         vars(part)["assign"] = functools.partial(_write_part, self.op, key)
         return part
 
+    def __getattr__(self, name: str) -> Any:
+        """An array's attributes, such as `T`, show its own value, which a graph would take for a constant."""
+        if not name.startswith("_") and hasattr(np.ndarray, name) and not in_call():
+            raise AttributeError(_not_here(self, f".{name}"))
+        return super().__getattr__(name)
+
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         if not in_call():
             return super().__array_function__(function, types, args, kwargs)
@@ -192,7 +212,7 @@ class Variable(Operand, State):
         return Variable, (self.numpy(), self.trainable)
 
     def __repr__(self) -> str:
-        tensor = self.op.outputs[0]
+        tensor = self.op.tensor
         return f"<tf.Variable {tensor.name!r} shape={tensor.shape} dtype={tensor.dtype.name}>"
 
 
@@ -201,10 +221,14 @@ def _by_context(name: str, outside: Callable[..., Any]) -> None:
     setattr(Variable, name, lambda *args, **kwargs: (inside if in_call() else outside)(*args, **kwargs))
 
 
+def _not_here(variable: Variable, use: str) -> str:
+    remedy = "use tf's operations and Session.run, or call its numpy() for the value that decorated functions use"
+    return f"{variable.name!r} is a variable, which supports {use} only inside a decorated function; {remedy}"
+
+
 def _refusal(name: str) -> Callable[..., NoReturn]:
     def refuse(variable: Variable, *arguments: Any, **options: Any) -> NoReturn:
-        remedy = "fetch it with Session.run, or call its numpy() for the value that decorated functions use"
-        raise TypeError(f"{variable.name!r} is a variable, which does not support {name} here; {remedy}")
+        raise TypeError(_not_here(variable, name))
 
     return refuse
 
@@ -216,7 +240,7 @@ for _name in vars(State).keys() & vars(np.ndarray).keys() - vars(Variable).keys(
 
 
 def _assignment(type: str, storage: Storage, value: Any, validate_shape: bool = True) -> Write:
-    variable = storage.outputs[0]
+    variable = storage.tensor
     new = as_tensor(value, variable.dtype)
     if not validate_shape:
         variable.static = shapes.either(variable.static, new.static)
@@ -224,7 +248,7 @@ def _assignment(type: str, storage: Storage, value: Any, validate_shape: bool = 
         raise ValueError(f"cannot assign the shape {new.shape} to {storage.name!r}, of shape {variable.shape}")
 
     def modify(old: Any, change: Any) -> Any:
-        shapes.merge(old.shape, change.shape)
+        shapes.merge(old.shape, change.shape, role="a variable and its increment")
         return old + change if type == "AssignAdd" else old - change
 
     shape = shapes.merge(variable.static, new.static)
@@ -232,7 +256,7 @@ def _assignment(type: str, storage: Storage, value: Any, validate_shape: bool = 
 
 
 def _write_part(storage: Storage, key: Any, value: Any, name: str | None = None) -> Tensor:
-    index, variable = Key(key), storage.outputs[0]
+    index, variable = Key(key), storage.tensor
 
     def compute(old: np.ndarray, part: np.ndarray, *values: np.ndarray) -> np.ndarray:
         new = old.copy()
@@ -256,7 +280,4 @@ def write(type: str, ref: Any, value: Any, name: str | None, validate_shape: boo
 
 
 def is_variable_initialized(variable: Variable) -> Tensor:
-    def compute(value: Any) -> bool:
-        return not isinstance(value, Unset)
-
-    return apply("IsVariableInitialized", compute, [as_tensor(variable)], (), None, dtype=dtypes.bool, on_host=True)
+    return apply("IsVariableInitialized", is_set, [as_tensor(variable)], (), None, dtype=dtypes.bool, on_host=True)

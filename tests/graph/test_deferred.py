@@ -103,3 +103,28 @@ def test_image_transforms_take_tensors(backend):
     y = tf.image.rot90(tf.image.flip_left_right(x))
     assert y.shape == [None, None, 3]
     np.testing.assert_array_equal(tf.Session().run(y, {x: data}), np.rot90(data[:, ::-1]))
+
+
+def run_on_a_branch_that_no_probe_takes(branch):
+    x = tf.placeholder(tf.int32, [2])
+    y = tf.function(lambda x: branch(x) if x.max() > 100 else x)(x)
+    with started(tf) as session:
+        return session.run(y, {x: [1, 201]})
+
+
+def test_a_rare_branch_gives_its_value():
+    assert run_on_a_branch_that_no_probe_takes(lambda x: x[1:] * 2.0).tolist() == [402]
+
+
+@pytest.mark.parametrize(("branch", "message"), [(lambda x: x / 2, "dtype was fixed"), (lambda x: (x, x), "not 2")])
+def test_a_rare_branch_with_other_results_fails_the_run(branch, message):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+        run_on_a_branch_that_no_probe_takes(branch)
+
+
+@pytest.mark.parametrize("use", [lambda v, x: x * v, lambda v, x: v.assign(x)])
+def test_a_rare_branch_cannot_use_a_variables_own_value(use):
+    v = tf.Variable([3, 4])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="uses variables"):
+        run_on_a_branch_that_no_probe_takes(lambda x: use(v, x))
+    assert v.numpy().tolist() == [3, 4]

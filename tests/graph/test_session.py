@@ -4,6 +4,7 @@ import pickle
 import re
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -154,3 +155,22 @@ def test_a_finalized_graph_runs_but_does_not_grow():
         assert session.run(v) == 5
         with pytest.raises(RuntimeError, match="finalized"):
             v + 1
+
+
+@pytest.mark.parametrize("method", ["run", "explain"])
+def test_a_second_fetch_in_the_place_of_the_feeds_is_explained(method):
+    with pytest.raises(TypeError, match=r"must be a dict, not Tensor; write run\(\[first, second\]"):
+        getattr(tf.Session(), method)(tf.constant(1), tf.constant(2))
+
+
+def test_any_mapping_can_feed():
+    x = tf.placeholder(tf.int32)
+    assert tf.Session().run(x, types.MappingProxyType({x: 3})) == 3
+
+
+@pytest.mark.parametrize(("value", "remedy"), [([1, 2, 3], "a batch of one"), ([[1, 2]], "declare None")])
+def test_a_feed_of_the_wrong_shape_names_its_placeholder(value, remedy):
+    line = line_after()
+    x = tf.placeholder(tf.float32, [None, 3], name="x")
+    with pytest.raises(ValueError, match=rf"'x:0' \(built at {line}\).*must have \(\?, 3\).*{remedy}"):
+        tf.Session().run(x, {x: value})

@@ -106,3 +106,19 @@ def test_a_copy_starts_from_its_own_value(duplicate):
     counter.bump(np.int64(4))
     twin = duplicate(counter)
     assert (twin.bump(np.int64(1)), counter.count.numpy(), twin.count.dtype) == (5, 4, tf.int64)
+
+
+@pytest.mark.parametrize("use", [lambda v: v.T, lambda v: v.sum(), np.asarray, float, len])
+def test_graph_code_cannot_take_its_own_value_for_the_sessions(use):
+    with pytest.raises((AttributeError, TypeError), match="only inside a decorated function"):
+        use(tf.Variable([1.0]))
+
+
+def test_it_has_an_arrays_attributes_in_a_decorated_function():
+    v = tf.Variable([[1, 2]])
+    assert tf.function(lambda: v.T + v.sum(), strict=True, backend="interpreter")().tolist() == [[4], [5]]
+
+
+def test_any_false_value_makes_it_untrainable():
+    variables = [tf.Variable(1, trainable) for trainable in (None, 1, 0, np.False_)]
+    assert tf.trainable_variables() == variables[:2]
