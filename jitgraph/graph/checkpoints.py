@@ -69,7 +69,8 @@ def write(prefix: PathLike, values: Mapping[str, np.ndarray]) -> None:
 def read(prefix: PathLike | None, wanted: Sequence[str] | None = None) -> dict[str, np.ndarray]:
     """The variables named in `wanted`, or all of them."""
     if prefix is None or not (path := file_of(prefix)).is_file():
-        raise ValueError(f"there is no checkpoint at {prefix!r}; pass a path that Saver.save returned")
+        remedy = "pass what jitgraph's Saver.save returned, or tf.train.latest_checkpoint(folder) if that is not None"
+        raise ValueError(f"there is no checkpoint at {prefix!r}; {remedy}")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if (version := archive["version"].item()) != FORMAT_VERSION:
@@ -83,16 +84,19 @@ def read(prefix: PathLike | None, wanted: Sequence[str] | None = None) -> dict[s
         raise errors.DataLossError(None, None, f"{path} is damaged, or is not a checkpoint: {error}") from error
 
 
-def write_index(folder: Path, prefixes: Sequence[Path]) -> None:
+def write_index(folder: Path, files: Sequence[Path]) -> None:
     with _replacing(folder / _INDEX) as file:
-        file.write(json.dumps([prefix.name for prefix in prefixes]).encode())
+        file.write(json.dumps([path.name.removesuffix(".npz") for path in files]).encode())
 
 
 def get_checkpoint_state(checkpoint_dir: PathLike) -> CheckpointState | None:
     """The checkpoints that were last saved in a folder, or None if it has none."""
     index = Path(checkpoint_dir, _INDEX)
-    names = json.loads(index.read_bytes()) if index.is_file() else []
-    prefixes = [prefix for name in names if checkpoint_exists(prefix := os.path.join(checkpoint_dir, name))]
+    try:
+        names = json.loads(index.read_bytes()) if index.is_file() else []
+        prefixes = [prefix for name in names if checkpoint_exists(prefix := os.path.join(checkpoint_dir, name))]
+    except (ValueError, TypeError) as error:
+        raise errors.DataLossError(None, None, f"{index} is damaged; restore a checkpoint by its own path") from error
     return CheckpointState(prefixes[-1], prefixes) if prefixes else None
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from jitgraph.graph import dtypes
-from jitgraph.graph.building import apply, as_tensor
+from jitgraph.graph.building import apply, as_tensor, listed
 from jitgraph.graph.graphs import Graph, GraphKeys, get_collection
 from jitgraph.graph.missing import missing
 from jitgraph.graph.tensors import Constant, Tensor
@@ -18,6 +18,7 @@ from jitgraph.graph.tensors import Constant, Tensor
 __all__ = ["FileWriter", "histogram", "merge", "merge_all", "scalar"]
 
 _BUCKETS = 30
+_LARGEST_SHOWN = 30  # elements of a constant
 
 
 def _reference(tensor: Tensor) -> str:
@@ -44,7 +45,7 @@ def graph_def(graph: Graph) -> Any:
             shape = node.attr["_output_shapes"].list.shape.add(unknown_rank=tensor.static is None)
             for length in tensor.static or ():
                 shape.dim.add(size=-1 if length is None else length)
-        if isinstance(op, Constant) and op.value.size <= _BUCKETS:
+        if isinstance(op, Constant) and op.value.size <= _LARGEST_SHOWN:
             node.attr["value"].s = str(op.value).encode()
     return definition
 
@@ -108,7 +109,12 @@ def _summary(type: str, content: Callable[[np.ndarray], Any], name: str, value: 
 
 
 def scalar(name: str, tensor: Any, collections: Any = None) -> Tensor:
-    return _summary("ScalarSummary", lambda x: {"simple_value": x.item()}, name, tensor, collections)
+    def content(x: np.ndarray) -> Any:
+        if x.size != 1:
+            raise ValueError(f"expected one number, but got the shape {x.shape}; reduce it, or use summary.histogram")
+        return {"simple_value": x.item()}
+
+    return _summary("ScalarSummary", content, name, tensor, collections)
 
 
 def histogram(name: str, values: Any, collections: Any = None) -> Tensor:
@@ -121,10 +127,14 @@ def histogram(name: str, values: Any, collections: Any = None) -> Tensor:
     return _summary("HistogramSummary", content, name, values, collections)
 
 
-def merge(inputs: Iterable[Any], name: str | None = None) -> Tensor:
+def merge(inputs: Iterable[Any], *, name: str | None = None) -> Tensor:
     """Protocol buffers merge when their bytes are joined."""
-    parts = [as_tensor(part, dtypes.string) for part in inputs]
-    return apply("MergeSummary", lambda *arrays: b"".join(array.item() for array in arrays), parts, (), name)
+
+    def join(*parts: np.ndarray) -> bytes:
+        return b"".join(part.item() for part in parts)
+
+    parts = [as_tensor(part, dtypes.string) for part in listed(inputs, "inputs")]
+    return apply("MergeSummary", join, parts, (), name, dtype=dtypes.string)
 
 
 def merge_all(key: str = GraphKeys.SUMMARIES, scope: str | None = None) -> Tensor | None:

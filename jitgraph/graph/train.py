@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jitgraph.graph import checkpoints, dtypes, errors, ops, shapes
-from jitgraph.graph.building import as_tensor
+from jitgraph.graph.building import as_tensor, listed
 from jitgraph.graph.checkpoints import (
     PathLike,
     checkpoint_exists,
@@ -45,18 +45,19 @@ class Saver:
     def __init__(
         self, var_list: Iterable[Variable] | Mapping[str, Variable] | None = None, *, max_to_keep: int | None = 5
     ) -> None:
-        listed = global_variables() if var_list is None else var_list
-        variables = list(listed.values() if isinstance(listed, Mapping) else dict.fromkeys(listed))
+        given = global_variables() if var_list is None else var_list
+        variables = list(given.values() if isinstance(given, Mapping) else dict.fromkeys(listed(given, "var_list")))
         if not variables:
             raise ValueError("there are no variables to save; make the Saver after them")
         if not all(isinstance(variable, Variable) for variable in variables):
             raise TypeError(f"a Saver takes only variables, not {variables}")
-        names = [str(name) for name in listed] if isinstance(listed, Mapping) else [v.op.name for v in variables]
+        names = [str(name) for name in given] if isinstance(given, Mapping) else [v.op.name for v in variables]
         self._variables = dict(zip(names, variables))
         if len(self._variables) < len(variables):
             raise ValueError(f"the variables' names {names} are not distinct; pass a dict that names them")
         self._max_to_keep = max_to_keep
         self._saved: dict[Path, str] = {}
+        """The prefix of each file that it keeps, oldest first."""
 
     @property
     def last_checkpoints(self) -> list[str]:
@@ -76,10 +77,10 @@ class Saver:
         else:
             values = sess.run(variables + steps)
         prefix = os.fspath(save_path) + ("" if global_step is None else f"-{int(values[-1] if steps else global_step)}")
-        arrays = [np.asarray(value, variable.op.outputs[0].dtype.dtype) for value, variable in zip(values, variables)]
+        arrays = [np.asarray(value, variable.op.tensor.dtype.dtype) for value, variable in zip(values, variables)]
         checkpoints.write(prefix, dict(zip(self._variables, arrays)))
 
-        path = checkpoints.file_of(prefix).resolve().with_suffix("")
+        path = checkpoints.file_of(prefix).resolve()
         self._saved.pop(path, None)
         self._saved[path] = prefix
         expired = list(self._saved)[: -self._max_to_keep] if self._max_to_keep else []
@@ -87,14 +88,14 @@ class Saver:
             del self._saved[old]
         checkpoints.write_index(path.parent, [kept for kept in self._saved if kept.parent == path.parent])
         for old in expired:
-            checkpoints.file_of(old).unlink(missing_ok=True)
+            old.unlink(missing_ok=True)
         return prefix
 
     def restore(self, sess: Session | None, save_path: PathLike | None) -> None:
         """Set every variable from a checkpoint, or fail and change none. They need not be initialised."""
         values = checkpoints.read(save_path, list(self._variables))
         for name, variable in self._variables.items():
-            value, tensor = values[name], variable.op.outputs[0]
+            value, tensor = values[name], variable.op.tensor
             if value.dtype.newbyteorder("=") != tensor.dtype.dtype or not shapes.covers(tensor.static, value.shape):
                 message = f"the checkpoint's {name!r} is {value.dtype} of shape {value.shape}, unlike {variable!r}"
                 raise errors.InvalidArgumentError(None, variable.op, message)
@@ -112,9 +113,8 @@ def get_or_create_global_step() -> Variable:
     if (step := get_global_step()) is not None:
         return step
     with get_default_graph().name_scope(None):
-        return Variable(
-            0, False, [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP], name="global_step", dtype=dtypes.int64
-        )
+        collections = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
+        return Variable(0, trainable=False, collections=collections, name="global_step", dtype=dtypes.int64)
 
 
 def global_step(sess: Session, global_step_tensor: Any) -> int:
@@ -142,7 +142,7 @@ class ExponentialMovingAverage:
         if self.num_updates is not None:
             count = ops.to_float(self.num_updates)
             decay = ops.minimum(decay, (1 + count) / (10 + count))
-        for source in trainable_variables() if var_list is None else var_list:
+        for source in trainable_variables() if var_list is None else listed(var_list, "var_list"):
             if source not in self._averages:
                 with source.graph.name_scope(None), source.graph.control_dependencies(None):
                     start = source if isinstance(source, Variable) else ops.zeros(source.shape, source.dtype)

@@ -102,3 +102,23 @@ def test_a_failed_restore_changes_nothing(tmp_path, write, error, uses_session):
     with pytest.raises(error):
         tf.train.Saver().restore(session, tmp_path / "m")
     assert (session.run(a) if session else a.numpy()) == 1
+
+
+def test_a_folder_as_the_prefix_is_found_again_and_expires(tmp_path):
+    saver = tf.train.Saver([tf.Variable(1)], max_to_keep=1)
+    assert saver.save(None, f"{tmp_path}{os.sep}") == tf.train.latest_checkpoint(tmp_path)
+    saver.save(None, tmp_path / "m")
+    assert sorted(os.listdir(tmp_path)) == ["checkpoints.json", "m.npz"]
+
+
+@pytest.mark.parametrize("content", [b'["m', b"3", b"[3]", b"\xff"])
+def test_a_damaged_index_says_so(tmp_path, content):
+    (tmp_path / "checkpoints.json").write_bytes(content)
+    with pytest.raises(tf.errors.DataLossError, match="by its own path"):
+        tf.train.latest_checkpoint(tmp_path)
+
+
+@pytest.mark.parametrize("build", [tf.train.Saver, tf.train.ExponentialMovingAverage(0.9).apply, tf.summary.merge])
+def test_one_variable_in_the_place_of_a_list_is_explained(build):
+    with pytest.raises(TypeError, match="in brackets"):
+        build(tf.Variable([1.0, 2.0]))
