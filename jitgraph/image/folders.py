@@ -9,7 +9,6 @@ from __future__ import annotations
 import collections
 import os
 import stat
-import traceback
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 from jitgraph.image import files
 from jitgraph.image.files import FORMATS, ImageFileError, PathLike
 from jitgraph.runtime import get_num_threads
-from jitgraph.tracing import Function, function
+from jitgraph.tracing import Function, function, release_frames
 
 Existing = Literal["refuse", "resume", "overwrite"]
 
@@ -112,18 +111,11 @@ def apply(
             target.parent.mkdir(parents=True, exist_ok=True)
             files.write(target, result, quality=quality, profile=profile)
         except Exception as error:
-            _release_frames(error)
+            release_frames(error)  # or each kept outcome would keep its image
             return Outcome(source, target, "failed", error)
         return Outcome(source, target, "written")
 
     return Job(tasks, process)
-
-
-def _release_frames(error: BaseException | None) -> None:
-    """A kept exception would keep its image alive, through the locals of its traceback."""
-    while error is not None:
-        traceback.clear_frames(error.__traceback__)
-        error = error.__context__
 
 
 def _list_tasks(roots: list[Path], folder: Path, suffix: str | None) -> Iterator[_Task]:

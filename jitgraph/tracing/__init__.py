@@ -1,7 +1,7 @@
 """Turning NumPy code into graphs: traced arrays, NumPy's functions on them, the seal, and the decorator."""
 
 from jitgraph.tracing import methods
-from jitgraph.tracing.context import Cause, TraceError, current
+from jitgraph.tracing.context import Cause, TraceError, current, release_frames
 from jitgraph.tracing.explanation import Explanation
 from jitgraph.tracing.function import Function, Graph, PlainWarning, function
 from jitgraph.tracing.recording import call_sealed
@@ -28,5 +28,6 @@ __all__ = [
     "function",
     "in_call",
     "methods",
+    "release_frames",
     "transact",
 ]

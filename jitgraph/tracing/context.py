@@ -8,6 +8,7 @@ import functools
 import os
 import sys
 import threading
+import traceback
 import types
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
@@ -30,8 +31,11 @@ class TraceError(RuntimeError):
     """Code that had to be recorded as one graph could not be."""
 
 
-class Abandoned(BaseException):
-    """Unwinds a sealed trace. It is no `Exception`, so that the traced code's handlers let it pass."""
+class Abandoned(GeneratorExit):
+    """Unwinds a sealed trace. It is no `Exception`, so that the traced code's handlers let it pass.
+
+    Python reports any other class that comes out of the `finally` of a discarded generator as "Exception ignored".
+    """
 
 
 class Unsupported(Exception):
@@ -102,6 +106,13 @@ def current() -> Trace:
 def abandon(reason: str) -> NoReturn:
     """Give up on the current trace: the code does something that a graph cannot express."""
     current().abandon(Cause.here(reason))
+
+
+def release_frames(error: BaseException | None, until: BaseException | None = None) -> None:
+    """Drop the local variables that an exception keeps alive, and those of the ones that it followed."""
+    while error is not None and error is not until:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def untraced(function: Callable[[], _Returned]) -> _Returned:

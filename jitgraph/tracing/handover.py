@@ -154,6 +154,7 @@ def hand_over(
         if not all(type(part) is np.ndarray or is_value(part) for part in parts):
             abandon(f"{name} returns a {type(returned).__name__}")
         trace.depend_on(sources, f"{name} returns a Python value")
+        trace.made_text |= type(returned) is str
     if len(arrays) < len(parts) or (is_static and sum(array.nbytes for array in arrays) <= LARGEST_CONSTANT):
         results = [trace.constant(part) if type(part) is np.ndarray else None for part in parts]
     else:

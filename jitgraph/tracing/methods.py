@@ -89,6 +89,16 @@ def _needing_data(function: Callable[..., Any], reason: str) -> Callable[..., An
     return method
 
 
+def _as_text(function: Callable[..., str]) -> Callable[..., str]:
+    convert = _needing_data(function, "an array is formatted as text")
+
+    def method(self: Tracer, *args: Any) -> str:
+        current().made_text = True
+        return convert(self, *args)
+
+    return method
+
+
 def _as_number(function: Callable[[Any], Any], reason: str) -> Callable[..., Any]:
     convert = _needing_data(function, reason)
 
@@ -170,8 +180,8 @@ class _ArrayMethods:
     __ceil__ = _needing_data(math.ceil, "a traced number is converted to a Python int")
     __trunc__ = _needing_data(math.trunc, "a traced number is converted to a Python int")
     __round__ = _needing_data(round, "round() needs the data")
-    __format__ = _needing_data(format, "an array is formatted as text")
-    __str__ = _needing_data(str, "an array is formatted as text")
+    __format__ = _as_text(format)
+    __str__ = _as_text(str)
     item = _needing_data(lambda data, *args: data.item(*args), "item() needs the data")
     tolist = _needing_data(lambda data: data.tolist(), "tolist() needs the data")
     tobytes = _needing_data(lambda data: data.tobytes(), "tobytes() needs the data")
@@ -189,7 +199,7 @@ class _ArrayMethods:
 
     def __repr__(self: Any) -> str:
         if (trace := active.trace) and trace.sealed:
-            return repr(self.concrete("an array is formatted as text"))
+            return _as_text(repr)(self)
         return f"<traced {self.dtype}{list(self.shape)}>"
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:

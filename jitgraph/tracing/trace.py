@@ -66,6 +66,8 @@ class Trace:
         """What a plan computes even if no result needs it: the data may decide its shape, or whether it fails."""
         self.exposed: dict[int, Exposure] = {}
         """By the id of the data."""
+        self.made_text = False
+        """Whether an array was formatted, which NumPy's print options have a say in."""
         self.trusts_shapes = True
         self.executables: list[Executable] = []
         self.sealed = False

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import gc
 import math
 import numbers
 import random
@@ -19,7 +20,7 @@ import pytest
 from numpy import uint8, zeros
 
 import jitgraph
-from tests.tracing.support import assert_behaves, assert_same, interpreted, whole
+from tests.tracing.support import assert_behaves, assert_same, attempt, interpreted, whole
 
 X = np.arange(6.0)
 GAIN, TABLE, SETTINGS, LOG, COUNT = 2.0, np.arange(6.0), {"gains": [1, 2]}, [], 0
@@ -303,3 +304,104 @@ def test_what_cannot_be_traced_is_still_right(function):
 def test_a_shape_that_turns_out_to_depend_on_the_data():
     function = interpreted(lambda x: len(np.bincount(x, minlength=3)))
     assert [function(np.array([0, top])) for top in (1, 7, 2, 9)] == [3, 8, 3, 10]
+
+
+@pytest.mark.parametrize("text", [str, repr, lambda x: f"{x}", lambda x: str([x]), np.array2string, np.array_repr])
+def test_print_options_are_guarded(text):
+    thirds = np.array([1 / 3, 2 / 3])
+    function = whole(lambda x: (x + 1, text(thirds), text(np.ones(2) / 7)))
+    assert [traces_of(function, X), traces_of(function, X)] == [1, 0]
+    with np.printoptions(precision=2):
+        assert [traces_of(function, X), traces_of(function, X)] == [1, 0]
+
+
+def exits(x):
+    x += 1
+    raise SystemExit(3)
+
+
+@pytest.mark.filterwarnings("ignore::jitgraph.PlainWarning")
+def test_writes_before_an_exit_are_made():
+    x = X.copy()
+    with pytest.raises(SystemExit, match="3"):
+        interpreted(exits)(x)
+    assert_same(x, X + 1)
+
+
+def suspended(x, closings):
+    try:
+        yield x
+    finally:
+        closings.assign_add(np.sign(GAIN))
+        print(end="closed ")
+
+
+def started(x, closings):
+    generator = suspended(x, closings)
+    next(generator)
+    return generator
+
+
+def stops_early(x, closings):
+    for y in suspended(x, closings):
+        return y + 1
+
+
+def prints_in_the_loop(x, closings):
+    for _ in suspended(x, closings):
+        print(end="step ")
+
+
+def prints_in_the_context(x, closings):
+    with contextlib.contextmanager(suspended)(x, closings):
+        print(end="inside ")
+
+
+def raises_in_the_loop(x, closings):
+    generator = started(x, closings)
+    return generator, x + np.ones(4)
+
+
+def keeps_it_in_an_object(x, closings):
+    return Base(started(x, closings)).offset + x
+
+
+def keeps_it_in_a_global(x, closings):
+    global COUNT
+    COUNT = started(x, closings)
+
+
+@pytest.mark.filterwarnings("ignore::jitgraph.PlainWarning", "error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize(
+    "function",
+    [
+        started,
+        stops_early,
+        prints_in_the_loop,
+        prints_in_the_context,
+        raises_in_the_loop,
+        keeps_it_in_an_object,
+        keeps_it_in_a_global,
+        lambda x, closings: LOG.append(started(x, closings)),
+    ],
+)
+def test_the_finally_of_an_unfinished_generator_runs_once_and_quietly(function, monkeypatch, capsys):
+    def effects(candidate):
+        closings = jitgraph.Variable(0.0)
+        with monkeypatch.context() as patch:
+            patch.setattr(THIS, "COUNT", 0)
+            patch.setattr(THIS, "LOG", [])
+            attempt(candidate, (X, closings))
+        gc.collect()
+        return closings.numpy(), capsys.readouterr().out
+
+    assert effects(interpreted(function)) == effects(function)
+
+
+@pytest.mark.filterwarnings("ignore::jitgraph.PlainWarning")
+def test_the_exception_that_the_caller_is_handling_keeps_its_frames():
+    try:
+        exits(X.copy())
+    except SystemExit as error:
+        interpreted(swallows)(X)
+        assert "x" in error.__traceback__.tb_next.tb_frame.f_locals

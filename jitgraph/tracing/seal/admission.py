@@ -10,6 +10,7 @@ import collections
 import contextlib
 import functools
 import operator
+import sys
 import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from jitgraph.ir import Node
-from jitgraph.tracing.context import Abandoned, Cause
+from jitgraph.tracing.context import Abandoned, Cause, release_frames
 from jitgraph.tracing.guards import Guards, as_tuple
 from jitgraph.tracing.seal import allowed, bytecode, callables, objects
 from jitgraph.tracing.seal.proxy import Handler, attributes_of
@@ -198,19 +199,38 @@ class Seal:
     @contextlib.contextmanager
     def closed(self) -> Iterator[None]:
         """The scope in which admitted code runs. Leaving it raises `Abandoned` if the code had any effect."""
-        trace = self.trace
+        trace, callers_error = self.trace, sys.exception()
         was_sealed, trace.sealed = trace.sealed, True
         try:
             with np.errstate(all="ignore"):
                 yield
+            self._drop_constructed()
             if trace.abandoned:
                 raise Abandoned
             if trace.error:
                 raise trace.error
             if cause := self._find_effect():
                 trace.abandon(cause)
+        except (Exception, Abandoned) as error:
+            release_frames(error, until=callers_error)
+            self._drop_constructed()
+            self._drop_stored()
+            raise
         finally:
             trace.sealed = was_sealed
+
+    def _drop_constructed(self) -> None:
+        """Empty the objects that the code made, so that a generator in one runs its `finally` inside the seal."""
+        for handler in self.handlers:
+            if type(handler) is objects.Local:
+                handler.own.clear()
+
+    def _drop_stored(self) -> None:
+        """The same for what a failed trace stored in its copies of containers, globals and cells."""
+        for container in (*[copy for copy, _, _ in self._copies], *self._globals.values()):
+            container.clear()
+        for cell, contents, _, _ in list(self._cells.values()):
+            cell.cell_contents = contents
 
     def _find_effect(self) -> Cause | None:
         if not self.settings.are_restored:
@@ -236,6 +256,8 @@ class Seal:
 
     def finish_guards(self) -> None:
         """Classes must have gained no member, and objects that were different objects must be so again."""
+        if self.trace.made_text:
+            self.settings.guard_print_options()
         for kind in self.classes:
             self.guards.require(f"len({self.guards.constant(vars(kind))}) == {len(vars(kind))}")
         for paths in self._peers.values():

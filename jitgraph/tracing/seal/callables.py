@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jitgraph.tracing import dispatch
-from jitgraph.tracing.context import Cause, untraced
+from jitgraph.tracing.context import Cause, abandon, untraced
 from jitgraph.tracing.seal.bytecode import Builtins, adapted, is_array_class, rewritten, store_site
 from jitgraph.tracing.seal.proxy import Handler, Proxy, distrust_handler, handler_of
 from jitgraph.tracing.tracer import leaves
@@ -63,6 +63,8 @@ class Globals(dict[str, Any]):
         value = self._admit(name)
         if _is_watched(value):
             distrust_handler()
+            if value in (SystemExit, KeyboardInterrupt):  # they would leave the trace as a signal does, writes unmade
+                abandon(f"it uses {value.__name__}")
             return adapted(value, sys._getframe(1))
         self[name] = value
         return value

@@ -1,4 +1,4 @@
-"""NumPy's floating-point error modes and the warning filters, as traced code sees them.
+"""NumPy's floating-point error modes, its print options and the warning filters, as traced code sees them.
 
 Kernels report no floating-point errors. So a trace admits the modes that stop nothing, and code that changes a
 setting has no effect as long as it changes it back.
@@ -39,6 +39,11 @@ class Settings:
     @property
     def are_restored(self) -> bool:
         return self._modes == self._outer
+
+    def guard_print_options(self) -> None:
+        self._guards.require(
+            f"{self._guards.constant(np.get_printoptions)}() == {self._guards.constant(np.get_printoptions())}"
+        )
 
     def geterr(self) -> dict[str, Any]:
         self._guards.require(f"{self._guards.constant(np.geterr)}() == {self._guards.constant(self._outer)}")
