@@ -23,7 +23,7 @@ except ModuleNotFoundError as missing:
 from jitgraph.dask.halos import HANDED_OVER, SIZE_DEPENDENT, NotTileable, Reach, reach
 from jitgraph.ir import Node, Shape, build, nodes, prune
 from jitgraph.runtime import Backend, Planner, RunFailed
-from jitgraph.tracing import Cause, Function, Trace, TraceError
+from jitgraph.tracing import Cause, Trace, TraceError, whole_graph
 
 Lengths = tuple[int, ...]
 """Of a tile, along each axis that is cut."""
@@ -119,23 +119,19 @@ class _SparingTrace(Trace):
         return super().examples(roots)
 
 
-class _SparingFunction(Function):
-    def _recording(self, trace: Trace, stops_at_break: bool) -> Any:
-        return super()._recording(_SparingTrace(), stops_at_break)
-
-
 class _Graph:
     """The function traced on arrays of these shapes."""
 
     def __init__(self, fn: Callable[..., Any], shapes: Sequence[Shape], dtypes: Sequence[np.dtype]) -> None:
+        @functools.wraps(fn, updated=())
         def on_copies(*tiles: np.ndarray) -> Any:
             result = fn(*[tile.copy() for tile in tiles])  # so that it may write to its arguments
             if not isinstance(result, np.ndarray | np.generic):
                 raise TypeError(f"the function must return one array, not {type(result).__name__}")
             return result.copy()
 
-        stand_ins = [np.broadcast_to(np.zeros((), dtype), shape) for shape, dtype in zip(shapes, dtypes)]
-        inputs, outputs, writes = _SparingFunction(functools.wraps(fn, updated=())(on_copies)).trace(*stand_ins)
+        stand_ins = tuple([np.broadcast_to(np.zeros((), dtype), shape) for shape, dtype in zip(shapes, dtypes)])
+        inputs, outputs, writes = whole_graph(on_copies, stand_ins, {}, _SparingTrace())
         if len(outputs) > 1 or writes:
             raise NotTileable("it writes to a Variable or to an outside array, which each tile would do again")
         self.result = outputs[0]

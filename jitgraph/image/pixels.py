@@ -23,20 +23,11 @@ _Body = TypeVar("_Body", bound=Callable[..., Any])
 class Transform(Function):
     """A decorated function that also takes Pillow images."""
 
-    def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if any(map(_is_pillow, (*args, *kwargs.values()))):
-            return self(*map(_from_pillow, args), **{name: _from_pillow(value) for name, value in kwargs.items()})
-        return super()._dispatch(args, kwargs)
+    @staticmethod
+    def read_picture(picture: Any) -> np.ndarray:
+        from jitgraph.image.files import to_array
 
-
-def _is_pillow(argument: Any) -> bool:
-    return hasattr(type(argument), "getbands")
-
-
-def _from_pillow(argument: Any) -> Any:
-    from jitgraph.image.files import to_array
-
-    return to_array(argument) if _is_pillow(argument) else argument
+        return to_array(picture)
 
 
 def transform(body: _Body) -> _Body:

@@ -3,8 +3,8 @@
 from jitgraph.tracing import methods
 from jitgraph.tracing.context import Cause, TraceError, current, release_frames
 from jitgraph.tracing.explanation import Explanation
-from jitgraph.tracing.function import Function, Graph, PlainWarning, function
-from jitgraph.tracing.recording import call_sealed
+from jitgraph.tracing.function import Function, PlainWarning, function
+from jitgraph.tracing.recording import Graph, call_sealed, whole_graph
 from jitgraph.tracing.signature import TensorSpec, as_dtype, convert
 from jitgraph.tracing.state import State, in_call, transact
 from jitgraph.tracing.trace import Trace
@@ -30,4 +30,5 @@ __all__ = [
     "methods",
     "release_frames",
     "transact",
+    "whole_graph",
 ]

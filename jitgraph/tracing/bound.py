@@ -10,7 +10,8 @@ from jitgraph.tracing.seal import BoundInlined
 
 if TYPE_CHECKING:
     from jitgraph.tracing.explanation import Explanation
-    from jitgraph.tracing.function import Function, Graph
+    from jitgraph.tracing.function import Function
+    from jitgraph.tracing.recording import Graph
 
 P = ParamSpec("P")
 R = TypeVar("R")

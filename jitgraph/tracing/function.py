@@ -11,18 +11,18 @@ import sys
 import types
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 import numpy as np
 
 from jitgraph.ir import Node
 from jitgraph.runtime import Backend, Planner, ResultMismatch, RunFailed
 from jitgraph.tracing.bound import Bound
-from jitgraph.tracing.context import TraceError, active
+from jitgraph.tracing.context import Cause, TraceError, active
 from jitgraph.tracing.explanation import Explanation
 from jitgraph.tracing.guards import MISS, Guards, Plan
-from jitgraph.tracing.recording import Recording, call_sealed
-from jitgraph.tracing.seal import Inlined
+from jitgraph.tracing.recording import Graph, Outcome, Recording, call_sealed, whole_graph
+from jitgraph.tracing.seal import Inlined, is_picture, with_pixels
 from jitgraph.tracing.signature import Arguments, TensorSpec, conforming
 from jitgraph.tracing.state import transact
 from jitgraph.tracing.trace import Trace
@@ -39,16 +39,6 @@ PATIENCE = 3  # abandoned traces in a row, after which each try is followed by a
 
 class PlainWarning(UserWarning):
     """A decorated function runs as plain NumPy, and so no faster."""
-
-
-class Graph(NamedTuple):
-    """A whole trace."""
-
-    inputs: dict[Node, np.ndarray]
-    """Each input, and the array that it stands for: an argument, a captured array or a variable's value."""
-    outputs: list[Node]
-    """The computed arrays that the function returns, and then the new values of the variables that it assigns."""
-    writes: dict[Node, Node]
 
 
 class _Listing(Trace):
@@ -145,7 +135,10 @@ class Function(Inlined, Generic[P, R]):
         return transact(self._trace_and_run, (key, args, kwargs), {})
 
     def _divert(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Calls on graph tensors are deferred, and calls on traced arrays join their trace."""
+        """Pillow images are read, calls on graph tensors are deferred, and calls on traced arrays join their trace."""
+        if self.read_picture and any(map(is_picture, (*args, *kwargs.values()))):
+            args, kwargs = with_pixels(self.read_picture, args, kwargs)
+            return self.__call__(*args, **kwargs)
         for kind in dict.fromkeys(map(type, _all_leaves(args, kwargs))):
             if hasattr(kind, "__jitgraph_defer__"):
                 tensor: Any = next(value for value in _all_leaves(args, kwargs) if type(value) is kind)
@@ -167,41 +160,40 @@ class Function(Inlined, Generic[P, R]):
             outcome, cause, raised = recording.outcome, recording.cause, recording.error is not None
             self._was_broken = recording.saw_data
             if self.strict and outcome != "whole" and not raised:
-                raise TraceError(
-                    f"{self.__name__} does not trace whole: {cause}. Without strict=True it runs {outcome}"
-                )
-            if outcome == "plain":
-                plan = None if recording.saw_data else recording.plain_plan()
-            elif outcome == "whole":
-                plan = recording.plain_plan() if recording.is_all_numpy() else recording.plan()
-                self._keep(key, plan)
-            else:
-                plan = recording.plan()
-                if not recording.trace.is_worth_repeating():
-                    self._keep(key, recording.plain_plan())
-        if outcome != "plain":
-            assert plan
-            self._abandoned = 0
-            returned = plan(args, kwargs)  # the guards fail only if another thread changed what the trace read
-            return self.__wrapped__(*args, **kwargs) if returned is MISS else returned
+                raise self._not_whole(outcome, cause)
+            plan, lasting = recording.plans()
+        if outcome == "plain":
+            assert cause
+            return self._run_plain(key, lasting, cause, raised, args, kwargs)
+        assert plan
+        self._keep(key, lasting)
+        self._abandoned = 0
+        returned = plan(args, kwargs)  # the guards fail only if another thread changed what the trace read
+        return self.__wrapped__(*args, **kwargs) if returned is MISS else returned
 
-        assert cause
+    def _run_plain(
+        self, key: Any, plan: Plan | None, cause: Cause, raised: bool, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         if raised:  # an error that NumPy raises too comes out as itself, and says nothing about later calls
             returned = self.__wrapped__(*args, **kwargs)
             if self.strict:
-                raise TraceError(f"{self.__name__} does not trace whole: {cause}. Without strict=True it runs plain")
+                raise self._not_whole("plain", cause)
         if not self._has_warned:
             self._has_warned = True
             message = f"{self.__name__} runs as plain NumPy: {cause.reason}"
             warnings.warn_explicit(message, PlainWarning, cause.filename, cause.line)
-        if plan:
-            self._keep(key, plan)
+        self._keep(key, plan)
         self._abandoned += 1
         if self._abandoned >= PATIENCE:
             self._latest = self._resting_plan(args, kwargs)
         return returned if raised else self.__wrapped__(*args, **kwargs)
 
-    def _keep(self, key: Any, plan: Plan) -> None:
+    def _not_whole(self, outcome: Outcome, cause: Cause | None) -> TraceError:
+        return TraceError(f"{self.__name__} does not trace whole: {cause}. Without strict=True it runs {outcome}")
+
+    def _keep(self, key: Any, plan: Plan | None) -> None:
+        if plan is None:
+            return
         self._latest = plan
         self._plans[key] = (plan, *self._plans.pop(key, ())[: VARIANTS - 1])
         with contextlib.suppress(KeyError):  # another thread got there first
@@ -236,12 +228,9 @@ class Function(Inlined, Generic[P, R]):
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Graph:
         """The graph for these arguments, neither planned nor run. Raises `TraceError` unless it is whole."""
-        with self._recording(Trace(), stops_at_break=True) as recording:
-            transact(recording.record, self._conformed(args, kwargs), {})
-            if recording.outcome != "whole":
-                raise TraceError(f"{self.__name__} does not trace whole: {recording.cause}") from recording.error
-            inputs = {node: recording.trace.values[node] for node in recording.inputs}
-            return Graph(inputs, recording.outputs, recording.writes)
+        trace = Trace()
+        trace.trusts_shapes = self._trusts_shapes
+        return whole_graph(self.__wrapped__, *self._conformed(args, kwargs), trace)
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...

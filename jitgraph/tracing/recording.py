@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,20 @@ from jitgraph.tracing.state import State, snapshot, stage, transact
 from jitgraph.tracing.trace import Trace
 
 Outcome = Literal["whole", "broken", "plain"]
+Run = Callable[..., Sequence[np.ndarray]]
 
 LARGEST_PINNED = 4096  # bytes of a captured array, up to which comparing it on each call is cheaper than a break
 _IDLE = (nodes.Input, nodes.Constant, nodes.Full, nodes.Call, nodes.Result, *nodes.VIEWS)
+
+
+class Graph(NamedTuple):
+    """A whole trace."""
+
+    inputs: dict[Node, np.ndarray]
+    """Each input, and the array that it stands for: an argument, a captured array or a variable's value."""
+    outputs: list[Node]
+    """The computed arrays that the function returns, and then the new values of the variables that it assigns."""
+    writes: dict[Node, Node]
 
 
 def _can_store(target: np.ndarray, *others: np.ndarray) -> bool:
@@ -37,7 +48,7 @@ def _can_store(target: np.ndarray, *others: np.ndarray) -> bool:
 
 
 def _run_with_states(
-    run: Callable[..., Sequence[np.ndarray]], read: Sequence[State], written: Sequence[State], *arrays: np.ndarray
+    run: Run, read: Sequence[State], written: Sequence[State], *arrays: np.ndarray
 ) -> Sequence[np.ndarray]:
     """The states' values are the last inputs, and their new values the last outputs."""
     outputs = run(*arrays, *snapshot(read))
@@ -158,7 +169,7 @@ class Recording:
     def executable(self) -> Executable:
         return self.planner.prepare(self.inputs, self.outputs, self.writes)
 
-    def is_all_numpy(self) -> bool:
+    def _is_all_numpy(self) -> bool:
         """Whether NumPy would do all the work, which the plain function asks of it with less ado."""
         if not self.trace.spent("calls to NumPy"):
             return self.executable.is_too_large
@@ -177,21 +188,35 @@ class Recording:
             arrays.append(owned(values[node], *given, *arrays))
         return arrays
 
-    def plan(self) -> Plan:
-        """Checks the guards, runs the graph and builds the result. A broken trace's plan is good for one call."""
-        guards, trace, arrays = self.seal.guards, self.trace, self.seal.arrays
-        run: Callable[..., Sequence[np.ndarray]]
+    def plans(self) -> tuple[Plan | None, Plan | None]:
+        """The plan for this call, unless it is plain, and the plan for later ones, unless they must trace again."""
         if self.outcome == "whole":
-            run = self.executable.run if self.outputs or self.writes else lambda *arrays: ()
-        else:
-            computed, count = self.finish_segment(), len(self.outputs)
-            stores = [(trace.values[node], value) for node, value in zip(self.writes, computed[count:])]
+            plan = self._plain_plan() if self._is_all_numpy() else self._plan(self._whole_run())
+            return plan, plan
+        if self.outcome == "broken":
+            plan = self._plan(self._finished_run())
+            return plan, None if self.trace.is_worth_repeating() else self._plain_plan()
+        # Guards that copy the pixels of a Pillow image would make the function slower than it is undecorated.
+        return None, None if self.saw_data or self.seal.reads_pictures else self._plain_plan()
 
-            def run(*arrays: np.ndarray) -> Sequence[np.ndarray]:
-                for target, value in stores:
-                    target[...] = value
-                return computed[:count]
+    def _whole_run(self) -> Run:
+        return self.executable.run if self.outputs or self.writes else lambda *arrays: ()
 
+    def _finished_run(self) -> Run:
+        """Makes the writes of this broken trace and gives its outputs, so it is good for one call."""
+        computed, count = self.finish_segment(), len(self.outputs)
+        stores = [(self.trace.values[node], value) for node, value in zip(self.writes, computed[count:])]
+
+        def run(*arrays: np.ndarray) -> Sequence[np.ndarray]:
+            for target, value in stores:
+                target[...] = value
+            return computed[:count]
+
+        return run
+
+    def _plan(self, run: Run) -> Plan:
+        """Checks the guards, calls `run` and builds the result."""
+        guards, trace, arrays = self.seal.guards, self.trace, self.seal.arrays
         paths = [
             arrays[node][1] if node in arrays else guards.constant(trace.values[node])
             for node in self.inputs[: len(self.inputs) - len(trace.state_inputs)]
@@ -202,22 +227,28 @@ class Recording:
                 as_tuple([self.seal.origins[id(state)][1] for state in states])
                 for states in (trace.state_inputs, trace.assigned)
             )
-            function, arguments = (
-                guards.constant(_run_with_states),
-                as_tuple([guards.constant(run), read, written, *paths]),
-            )
-            call = (
-                f"{guards.constant(transact)}({function}, {arguments}, {{}})"
-                if trace.assigned
-                else function + arguments
-            )
+            function = guards.constant(_run_with_states)
+            arguments = as_tuple([guards.constant(run), read, written, *paths])
+            call = function + arguments
+            if trace.assigned:
+                call = f"{guards.constant(transact)}({function}, {arguments}, {{}})"
         outputs = as_tuple([f"r{position}" for position in range(len(self.outputs))])
         return guards.plan([f"{outputs} = {call}", *self.results.lines])
 
-    def plain_plan(self) -> Plan:
+    def _plain_plan(self) -> Plan:
         """Checks the guards, which lead to the same end, and calls the function itself."""
         guards = self.seal.guards
         return guards.plan([f"return {guards.constant(transact)}({guards.constant(self.function)}, args, kwargs)"])
+
+
+def whole_graph(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], trace: Trace) -> Graph:
+    """What `function` records in a new `trace`, neither planned nor run. Raises `TraceError` unless it is whole."""
+    with Recording(function, Planner("interpreter"), trace, stops_at_break=True) as recording:
+        transact(recording.record, (args, kwargs), {})
+        if recording.outcome != "whole":
+            name = getattr(function, "__name__", "the function")
+            raise TraceError(f"{name} does not trace whole: {recording.cause}") from recording.error
+        return Graph({node: trace.values[node] for node in recording.inputs}, recording.outputs, recording.writes)
 
 
 def call_sealed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -94,6 +94,37 @@ def test_pillow_images_are_taken_by_their_colours(noise):
     np.testing.assert_array_equal(image.flip_up_down(img=picture), np.flipud(picture.convert("RGB")))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda picture: 255 - np.asarray(picture)[: picture.height // 2],
+        lambda picture: np.array(picture, np.float32) / 2,
+        lambda picture: image.flip_up_down(img=picture) // 2,
+        lambda picture: np.asarray(picture),
+    ],
+)
+def test_a_function_of_a_pillow_image_is_compiled(noise, function):
+    decorated, traces = on("compiled", function), []
+    pictures = [Image.fromarray(noise(33, 47, 3)) for _ in range(2)]
+    for picture in *pictures, pictures[0].quantize(16), pictures[1].quantize(8), pictures[0].resize((20, 30)):
+        for _ in range(2):
+            expected, before = function(picture), jitgraph.stats()["traces"]
+            np.testing.assert_array_equal(decorated(picture), expected, strict=True)
+            traces.append(jitgraph.stats()["traces"] - before)
+            picture.paste(0, (0, 0, 9, 9))
+    assert traces == [1, 0, 0, 0, 1, 0, 0, 0, 1, 0]
+
+
+def test_a_damaged_pillow_image_raises_pillows_error(noise, tmp_path):
+    path, invert = tmp_path / "photo.png", on("interpreter", lambda picture: 255 - np.asarray(picture))
+    image.write(path, noise(33, 47, 3))
+    with Image.open(path) as picture:
+        np.testing.assert_array_equal(invert(picture), 255 - image.read(path))
+    path.write_bytes(path.read_bytes()[:2000])
+    with Image.open(path) as picture, pytest.raises(OSError, match="truncated"):
+        invert(picture)
+
+
 def test_transforms_pickle_by_name():
     assert pickle.loads(pickle.dumps(image.resize)) is image.resize
 

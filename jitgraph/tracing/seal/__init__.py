@@ -2,5 +2,6 @@
 
 from jitgraph.tracing.seal.admission import Seal
 from jitgraph.tracing.seal.callables import BoundInlined, Inlined
+from jitgraph.tracing.seal.pictures import is_picture, with_pixels
 
-__all__ = ["BoundInlined", "Inlined", "Seal"]
+__all__ = ["BoundInlined", "Inlined", "Seal", "is_picture", "with_pixels"]

@@ -64,7 +64,7 @@ class Seal:
         """The outside object and its path, by the id of what stands for it."""
         self.classes: dict[type, None] = {}
         """Those in which the code may have found a member missing."""
-        self.has_memmap = False
+        self.has_memmap = self.reads_pictures = False
         self.settings = Settings(self.guards)
         self._admitted: dict[int, tuple[Any, str]] = {}
         self._peers: dict[Any, list[str]] = collections.defaultdict(list)

@@ -16,6 +16,7 @@ import numpy as np
 from jitgraph.tracing import dispatch
 from jitgraph.tracing.context import Cause, abandon, untraced
 from jitgraph.tracing.seal.bytecode import Builtins, adapted, is_array_class, rewritten, store_site
+from jitgraph.tracing.seal.pictures import is_picture, pixels, with_pixels
 from jitgraph.tracing.seal.proxy import Handler, Proxy, distrust_handler, handler_of
 from jitgraph.tracing.tracer import leaves
 from jitgraph.tracing.values import is_value, same
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from jitgraph.tracing.seal.admission import Seal
 
 _SHARED = (type, types.ModuleType, types.FunctionType, enum.Enum, np.ufunc, type(typing.Optional))
+_CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 _UNDER_ERRSTATE = np.errstate()(len).__code__
 """The code of a function that is decorated with `np.errstate`."""
 
@@ -33,6 +35,8 @@ class Inlined:
 
     __wrapped__: Callable[..., Any]
     _conform: Callable[[tuple[Any, ...], dict[str, Any]], tuple[tuple[Any, ...], dict[str, Any]]] | None
+    read_picture: Callable[[Any], np.ndarray] | None = None
+    """A subclass sets this to be given Pillow images as the arrays that it makes of them."""
 
 
 class BoundInlined:
@@ -142,6 +146,8 @@ class Partial(Readable):
 class Decorated(Readable):
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         self.seal.guards.require_identity(f"{self.path}._conform", self.real._conform)
+        if self.real.read_picture:
+            args, kwargs = with_pixels(self.real.read_picture, args, kwargs)
         if self.real._conform:
             try:
                 args, kwargs = self.real._conform(args, kwargs)
@@ -187,6 +193,8 @@ class NumPyFunction(Handler):
         for value in leaves((*args, *kwargs.values())):
             if type(value) is np.ndarray:
                 self.seal.trace.adopt(value)
+            elif type(value) is Proxy and self.real in _CONVERSIONS and args and value is args[0] and is_picture(value):
+                args = (pixels(np.asarray, value), *args[1:])
         return dispatch.call(self.real, *args, **kwargs)
 
 
