@@ -270,3 +270,25 @@ def test_a_trace_without_the_seal():
         with pytest.raises(jitgraph.TraceError, match="calls print"):
             call_sealed(prints, x)
     assert causes and all(inputs == [n.node] for inputs in causes)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + 1,
+        lambda x: x[0],
+        lambda x: np.sort(x) * 2,
+        lambda x: np.concatenate([x, x.astype(np.int8).astype(np.longlong)]),
+        lambda x: np.full(7, 3, "q") + x[0],
+        lambda x: np.add(x, x, dtype="q"),
+        lambda x: x.astype(np.int8).sum(dtype="q"),
+        lambda x: np.where(x > 2, np.longlong(5), x),
+        lambda x: (x > 2) * np.longlong(5),
+    ],
+)
+def test_longlong_is_computed_as_int64_whatever_was_traced_before(function):
+    decorated = jitgraph.function(function, strict=True)
+    for dtype in np.longlong, np.int64:
+        x = np.arange(7, dtype=dtype)
+        np.testing.assert_array_equal(decorated(x), function(x), strict=True)
+        assert decorated(x).dtype.type is np.int64
