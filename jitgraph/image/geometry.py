@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 
@@ -18,8 +19,9 @@ from jitgraph.image.pixels import (
     size_pair,
     transform,
 )
+from jitgraph.ir.nodes import PadMode
 
-PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+PAD_MODES = get_args(PadMode)
 
 
 @transform

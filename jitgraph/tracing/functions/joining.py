@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -19,7 +19,7 @@ from jitgraph.tracing.functions.shapes import at_least, atleast_3d, expand_dims,
 from jitgraph.tracing.handover import hand_over
 from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 
-PAD_MODES: tuple[PadMode, ...] = ("constant", "edge", "reflect", "symmetric", "wrap")
+PAD_MODES: tuple[PadMode, ...] = get_args(PadMode)
 
 
 @implements(np.concatenate)
