@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jitgraph import image
+from jitgraph import __version__, image
 from jitgraph.runtime import cache
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="jitgraph", description="Run NumPy code as fused, threaded loops.")
+    parser.add_argument("--version", action="version", version=f"jitgraph {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     apply = commands.add_parser("apply", help="run a function over image files and folder trees")
@@ -104,6 +105,9 @@ def _load_function(reference: str) -> Callable[..., Any]:
         specification.loader.exec_module(module)
     except Exception as error:
         raise ImportError(f"{file} did not load: {_describe_error(error, path)}") from error
+    except SystemExit as error:
+        remedy = 'move what it does as a program under `if __name__ == "__main__":`'
+        raise ImportError(f"{file} did not load: {_describe_error(error, path)}; {remedy}") from error
     if not callable(found := getattr(module, name, None)):
         raise ValueError(f"{file} has no function named {name}")
     return found
@@ -118,7 +122,8 @@ def _describe_error(error: BaseException, script: Path) -> str:
 def _describe_failure(outcome: Outcome, reference: str) -> str:
     assert outcome.error is not None
     if isinstance(outcome.error, image.ImageFileError):
-        return f"{outcome.source}: {outcome.error.reason}"
+        stage = "the result cannot be saved: " if outcome.error.path == outcome.target else ""
+        return f"{outcome.source}: {stage}{outcome.error.reason}"
     return f"{outcome.source}: {_describe_error(outcome.error, Path(reference.rpartition(':')[0]).absolute())}"
 
 

@@ -45,6 +45,8 @@ def run(photo: str | None, output: str | None) -> None:
     from jitgraph.image.files import read_with_profile
 
     pixels, profile = read_with_profile(source, rgb=True)
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise ValueError(f"{source} holds {pixels.dtype} measurements; the demo needs a photograph of 8 or 16 bits")
     print(f"{source.name}: {pixels.shape[1]} x {pixels.shape[0]} pixels")
     compiled, interpreted = function(develop, strict=True), function(develop, backend="interpreter", strict=True)
 

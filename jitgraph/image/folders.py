@@ -106,7 +106,7 @@ def apply(
                 return Outcome(source, target, "kept")
             pixels, profile = files.read_with_profile(source, rgb=rgb)
             result = transform(pixels)
-            if result is None or isinstance(result, tuple):
+            if isinstance(result, tuple | dict | None):
                 raise ImageFileError(source, f"the function must return one image, not {type(result).__name__}")
             target.parent.mkdir(parents=True, exist_ok=True)
             files.write(target, result, quality=quality, profile=profile)

@@ -61,3 +61,31 @@ def test_apply_compiles_and_the_cache_shows_and_clears_it(tmp_path, noise):
     assert count and f": {count} kernels" in run("cache", "info")
     assert f"removed {count} kernels" in run("cache", "clear")
     assert ": 0 kernels" in run("cache", "info")
+
+
+def test_the_demo_refuses_measurements(noise, capsys):
+    image.write("heights.tif", 900 * noise(20, 30, dtype=np.float32))
+    assert main(["demo", "heights.tif"]) == 2
+    assert "heights.tif holds float32" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "message"),
+    [
+        ("def step(img): return img\nraise SystemExit(0)", 2, "SystemExit: 0 (steps.py, line 2); move what"),
+        ("def step(img): return {'img': img}", 1, "photo.png: the function must return one image, not dict"),
+        ("def step(img): return img[0, 0]", 1, "photo.png: the result cannot be saved: an image must be HW"),
+    ],
+)
+def test_apply_says_what_is_wrong_with_a_script(noise, capsys, monkeypatch, script, status, message):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    image.write("photo.png", noise(20, 30, 3))
+    Path("steps.py").write_text(script)
+    assert main(["apply", "steps.py:step", "photo.png", "-o", "out"]) == status
+    assert message in capsys.readouterr().err
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"jitgraph {jitgraph.__version__}\n"
