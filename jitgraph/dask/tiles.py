@@ -41,7 +41,10 @@ def map_tiles(fn: Callable[..., Any], *arrays: da.Array) -> da.Array:
     if along an axis of several chunks `fn` needs more than a neighbourhood.
     """
     if not arrays or not all(isinstance(array, da.Array) for array in arrays):
-        raise TypeError("map_tiles takes a function and one or more Dask arrays; dask.array.from_array makes one")
+        raise TypeError(
+            f"map_tiles takes a function and one or more Dask arrays, not {[type(x).__name__ for x in arrays]}; "
+            "dask.array.from_array makes one, and functools.partial gives the function its other arguments"
+        )
     if any(np.isnan(array.size) for array in arrays):
         raise ValueError("map_tiles needs known chunk sizes; call compute_chunk_sizes() on the array")
     tiling = _Tiling(fn, arrays)

@@ -55,6 +55,8 @@ def pad(img: np.ndarray, widths: Pair | Sequence[Pair], mode: str = "constant", 
     sides = [listed(width, 2) for width in listed(widths, 2)]
     if [len(pair) for pair in sides] != [2, 2]:
         raise ValueError(f"widths must be a number, (rows, columns) or ((top, bottom), (left, right)), not {widths}")
+    if any(width < 0 for pair in sides for width in pair):
+        raise ValueError(f"widths must not be negative, but are {widths}; crop makes an image smaller")
     margins: list = [(0, 0)] * rows + sides + [(0, 0)] * (img.ndim > 2)
     if mode != "constant":
         return np.pad(img, margins, mode)  # type: ignore[call-overload]

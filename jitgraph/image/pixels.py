@@ -37,7 +37,8 @@ def transform(body: _Body) -> _Body:
 def image_axes(img: np.ndarray) -> tuple[int, int]:
     """The axes of the rows and of the columns."""
     if not isinstance(img, np.ndarray):
-        raise TypeError(f"an image must be an array, not {type(img).__name__}; image.read loads a file")
+        remedy = "map_tiles runs a transform on a Dask array" if hasattr(img, "dask") else "image.read loads a file"
+        raise TypeError(f"an image must be a NumPy array or a Pillow image, not {type(img).__name__}; {remedy}")
     if img.ndim < 2:
         raise ValueError(f"an image must be HW, HWC or a batch of HWC, but has shape {img.shape}")
     rows = max(img.ndim - 3, 0)
@@ -127,6 +128,8 @@ def from_unit(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 def fill_levels(fill: Color, img: np.ndarray) -> list[float]:
     """One level for all channels, or one for each, checked against the image."""
     levels = listed(fill, 1)
+    if isinstance(fill, str):
+        raise TypeError(f"fill must be a level or one for each channel, such as (255, 255, 255), not {fill!r}")
     if len(levels) not in (1, channel_count(img)):
         raise ValueError(f"fill has {len(levels)} values, but an image of shape {img.shape} needs {channel_count(img)}")
     if img.dtype.kind in "iu":

@@ -110,6 +110,8 @@ def alpha_composite(top: np.ndarray, bottom: np.ndarray | Color) -> np.ndarray:
     front, colors, white = as_float(top), channel_count(top) - 1, peak(top.dtype)
     if colors not in (1, 3):
         raise ValueError(f"the top image must have 2 or 4 channels, the last being alpha, but has shape {top.shape}")
+    if isinstance(bottom, str):
+        raise TypeError(f"the bottom must be an image, or a colour such as (255, 255, 255), not {bottom!r}")
     is_image = isinstance(bottom, np.ndarray) and bottom.ndim > 1
     back = np.asarray(bottom)
     if is_image and (back.dtype != top.dtype or image_size(back) != image_size(top)):

@@ -118,6 +118,8 @@ class Function(Inlined, Generic[P, R]):
         return transact(self.__wrapped__, *self._conformed(args, kwargs))
 
     def _conformed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        if self.read_picture:
+            args, kwargs = with_pixels(self.read_picture, args, kwargs)
         return self._conform(args, kwargs) if self._conform else (args, kwargs)
 
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

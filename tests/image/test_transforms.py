@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pytest
 from PIL import Image
@@ -92,6 +93,7 @@ def test_pillow_images_are_taken_by_their_colours(noise):
     picture = Image.fromarray(noise(33, 47, 3)).quantize(16)
     np.testing.assert_array_equal(image.flip_up_down(picture), np.flipud(picture.convert("RGB")))
     np.testing.assert_array_equal(image.flip_up_down(img=picture), np.flipud(picture.convert("RGB")))
+    assert image.flip_up_down.explain(picture).outcome == "whole"
 
 
 @pytest.mark.parametrize(
@@ -123,6 +125,21 @@ def test_a_damaged_pillow_image_raises_pillows_error(noise, tmp_path):
     path.write_bytes(path.read_bytes()[:2000])
     with Image.open(path) as picture, pytest.raises(OSError, match="truncated"):
         invert(picture)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: image.resize("photo.png", 9), "not str; image.read"),
+        (lambda x: image.resize(da.from_array(x), 9), "map_tiles"),
+        (lambda x: image.pad(x, (1, -1)), "must not be negative"),
+        (lambda x: image.letterbox(x, 9, fill="white"), "such as .255, 255, 255., not 'white'"),
+        (lambda x: image.alpha_composite(x, "white"), "such as .255, 255, 255., not 'white'"),
+    ],
+)
+def test_a_mistake_names_its_remedy(noise, call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(noise(5, 7, 4))
 
 
 def test_transforms_pickle_by_name():
