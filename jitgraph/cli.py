@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import importlib.machinery
 import importlib.util
 import sys
 import time
@@ -94,15 +95,17 @@ def _apply(options: argparse.Namespace) -> int:
 def _load_function(reference: str) -> Callable[..., Any]:
     file, _, name = reference.rpartition(":")
     path = Path(file).absolute()
-    specification = importlib.util.spec_from_file_location("__jitgraph_apply__", path)
-    if not name.isidentifier() or specification is None or specification.loader is None:
+    if not name.isidentifier() or path.suffix.lower() != ".py":
         raise ValueError(f"name the function as FILE.py:FUNCTION, not {reference}")
     if not path.is_file():
         raise FileNotFoundError(f"{file} does not exist")
     sys.path.insert(0, str(path.parent))  # as `python FILE.py` does, so that it can import its neighbours
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
+    loader = importlib.machinery.SourceFileLoader("__jitgraph_apply__", str(path))
+    specification = importlib.util.spec_from_loader(loader.name, loader)
+    assert specification
+    module = sys.modules[loader.name] = importlib.util.module_from_spec(specification)
     try:
-        specification.loader.exec_module(module)
+        loader.exec_module(module)
     except Exception as error:
         raise ImportError(f"{file} did not load: {_describe_error(error, path)}") from error
     except SystemExit as error:

@@ -89,3 +89,11 @@ def test_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"jitgraph {jitgraph.__version__}\n"
+
+
+def test_a_script_as_windows_saves_it(noise, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    image.write("photo.png", img := noise(20, 30, 3))
+    Path("My Steps (2).PY").write_text("def step(img):\n    return 255 - img\n", "utf-8-sig", newline="\r\n")
+    assert main(["apply", "My Steps (2).PY:step", "photo.png", "-o", "out"]) == 0
+    np.testing.assert_array_equal(image.read("out/photo.png"), 255 - img)
