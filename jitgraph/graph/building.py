@@ -20,7 +20,8 @@ _SEQUENCES = (list, tuple)
 _KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "floating-point", "c": "complex", "O": "string"}
 
 
-def _checked(compute: Compute, rule: Rule, count: int) -> Compute:
+def checking(compute: Compute, rule: Rule, count: int) -> Compute:
+    """`compute`, after `rule` has accepted the shapes of its first `count` arguments."""
     passed = None  # an operation on the host comes here on every run, nearly always with the same shapes
 
     def checked(*arguments: Any) -> Any:
@@ -49,7 +50,7 @@ def apply(
     A rule for its `shape` is applied now, and again to each run's inputs, to check what was not known before.
     """
     if callable(shape):
-        compute, shape = _checked(compute, shape, len(inputs)), shape(*[x.static for x in inputs])
+        compute, shape = checking(compute, shape, len(inputs)), shape(*[x.static for x in inputs])
     results = [(dtype or inputs[0].dtype, shape)]
     op = Operation(type, [*inputs, *deciding], results, compute, deciding=len(deciding), on_host=on_host)
     return op.place(name).outputs[0]
@@ -128,9 +129,9 @@ def as_tensor(value: Any, dtype: Any = None, kinds: str = dtypes.ANY) -> Tensor:
 
 
 def listed(values: Iterable[Any], role: str) -> list[Any]:
-    """An argument that must be a list. A tensor in its place would be taken apart into its rows."""
-    if isinstance(values, (Operand, Operation)):
-        raise TypeError(f"{role} must be a list; put {values.name!r} in brackets")
+    """An argument that must be a list. A tensor in its place would be taken apart into rows, and text into letters."""
+    if isinstance(values, (Operand, Operation, str)):
+        raise TypeError(f"{role} must be a list; put {getattr(values, 'name', values)!r} in brackets")
     return list(values)
 
 
@@ -152,6 +153,22 @@ def integers(value: Any) -> Tensor:
     if any(type(item) is float for item in items):
         raise TypeError(f"expected integers, but got {value}; divide lengths with //")
     return as_tensor(value, None, dtypes.INTEGER) if is_symbolic(value) else as_tensor(value, dtypes.int64)
+
+
+def vector(value: Any, role: str) -> Tensor:
+    """An integer for each axis."""
+    if (x := integers(value)).static is not None and len(x.static) != 1:
+        raise ValueError(f"{role} must be a list with an integer for each axis, but its shape is {x.shape}")
+    return x
+
+
+def amount(value: Any, role: str) -> Tensor:
+    """One integer that is not negative."""
+    if (x := integers(value)).static:
+        raise ValueError(f"{role} must be one integer, but its shape is {x.shape}")
+    if (number := known(x)) is not None and number < 0:
+        raise ValueError(f"{role} cannot be negative, but is {number}")
+    return x
 
 
 def stacked(values: Sequence[Any], axis: int, name: str) -> Tensor:
@@ -222,6 +239,16 @@ def fixed(value: Any, role: str) -> Any:
     if not is_settled(items):
         raise TypeError(f"{role} must be known when the graph is built, not computed by it")
     return items
+
+
+def one_axis(value: Any, shape: Static = None, default: int | None = None) -> int:
+    """A `fixed` axis, which `shape` must have."""
+    is_data = isinstance(value, Operand) and not value.dtype.is_integer  # as in `tf.stack(a, b)`
+    axis = None if is_data else fixed(default if value is None else value, "axis")
+    if not isinstance(axis, int):
+        raise TypeError(f"axis must be one integer, not {value!r}")
+    shapes.length_of(shape, axis)
+    return axis
 
 
 def either_name(current: Any, older: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jitgraph.graph import dtypes, nest, shapes
-from jitgraph.graph.building import as_tensor, either_name, integers, is_symbolic
+from jitgraph.graph.building import as_tensor, either_name, integers, is_symbolic, name_functions
 from jitgraph.graph.dataflow import needed
 from jitgraph.graph.graphs import Graph
 from jitgraph.graph.ops import constant, convert_to_tensor, identity
@@ -27,6 +27,8 @@ from jitgraph.graph.tensors import (
 )
 
 BlockCall = Callable[..., list[np.ndarray]]
+
+_LENGTHS = "the lengths of elems"
 
 
 def _result(value: Any, dtype: Any = None) -> Tensor:
@@ -112,6 +114,14 @@ def _predicate(value: Any) -> Tensor:
     return predicate
 
 
+def _guard(value: Any) -> Tensor:
+    """The predicate of a branch. A Python bool is most likely `x == 1`, which would always take the same branch."""
+    if isinstance(value, bool):
+        remedy = "compare tensors with tf.equal or tf.not_equal, or use Python's `if`"
+        raise TypeError(f"a branch needs a tensor as its condition, not Python's {value}; {remedy}")
+    return _predicate(value)
+
+
 def _holds(flag: np.ndarray) -> bool:
     if flag.ndim:
         _check_condition(flag.shape)
@@ -129,7 +139,7 @@ def cond(
 ) -> Any:
     """What `true_fn` built if `pred` is true, otherwise what `false_fn` built. Only that branch runs."""
     branches = [either_name(true_fn, fn1), either_name(false_fn, fn2)]
-    return _switch("If", [_predicate(pred)], lambda flag: 0 if _holds(flag) else 1, branches, strict, name or "cond")
+    return _switch("If", [_guard(pred)], lambda flag: 0 if _holds(flag) else 1, branches, strict, name or "cond")
 
 
 def case(
@@ -149,7 +159,7 @@ def case(
         return true[0] if true else len(flags)
 
     branches = [branch for _, branch in pairs] + ([] if default is None else [default])
-    return _switch("Case", [_predicate(predicate) for predicate, _ in pairs], choose, branches, strict, name)
+    return _switch("Case", [_guard(predicate) for predicate, _ in pairs], choose, branches, strict, name)
 
 
 def _kept_shapes(state: Sequence[Tensor], invariants: Results) -> Sequence[Tensor]:
@@ -235,15 +245,13 @@ class _Rows:
     def __init__(self, elems: Any) -> None:
         self.model = elems if is_symbolic(elems) or isinstance(elems, (tuple, dict)) else as_tensor(elems)
         self.tensors = [as_tensor(value) for value in nest.flatten(self.model)]
-        self.count = self._count([x.static for x in self.tensors])
+        self.count = shapes.common_length([shapes.length_of(x.static, 0) for x in self.tensors], _LENGTHS)
         self.parameters = [(x.dtype, shapes.splice(x.static, 0)) for x in self.tensors]
 
-    @staticmethod
-    def _count(statics: Sequence[shapes.Static]) -> Any:
-        return shapes.common_length([shapes.length_of(shape, 0) for shape in statics], "the lengths of elems")
-
     def of(self, arrays: Sequence[np.ndarray], reverse: bool = False) -> Iterator[list[np.ndarray]]:
-        indices = range(self._count([array.shape for array in arrays]))
+        if len(arrays) > 1:
+            shapes.common_length(map(len, arrays), _LENGTHS)
+        indices = range(len(arrays[0]))
         return ([array[index, ...] for array in arrays] for index in (reversed(indices) if reverse else indices))
 
     def stacked(self, block: Block) -> Results:
@@ -254,7 +262,11 @@ class _Rows:
 def _stack(history: Sequence[Sequence[np.ndarray]], block: Block) -> list[np.ndarray]:
     if not history:
         return [np.zeros([0, *[length or 0 for length in x.static or ()]]) for x in block.results]
-    return [np.stack(column) for column in zip(*history)]
+    try:
+        return [np.stack(column) for column in zip(*history)]
+    except ValueError:
+        shown = " and ".join(dict.fromkeys(", ".join(str(x.shape) for x in row) for row in history))
+        raise ValueError(f"every row must give results of the same shapes, not {shown}; pad them") from None
 
 
 def map_fn(
@@ -263,7 +275,8 @@ def map_fn(
     dtype: Any = None,
     parallel_iterations: int | None = None,
     back_prop: bool = True,
-    *,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
     name: str | None = None,
 ) -> Any:
     """The stacked results of `fn` on each row of `elems`. Their dtype is whatever `fn` gives."""
@@ -313,15 +326,37 @@ def _accumulate(type: str, fn: Callable[..., Any], elems: Any, initializer: Any,
 
 
 def scan(
-    fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, *, reverse: bool = False, name: Any = None
+    fn: Callable[[Any, Any], Any],
+    elems: Any,
+    initializer: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    reverse: bool = False,
+    name: str | None = None,
 ) -> Any:
     """Every value that `fn(accumulated, row)` takes, starting from `initializer` or the first row."""
     return _accumulate("Scan", fn, elems, initializer, reverse, name or "scan")
 
 
-def foldl(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, *, name: str | None = None) -> Any:
-    return _accumulate("Fold", fn, elems, initializer, False, name or "foldl")
+def _folding(default_name: str, reverse: bool) -> Callable[..., Any]:
+    def fold(
+        fn: Callable[[Any, Any], Any],
+        elems: Any,
+        initializer: Any = None,
+        parallel_iterations: int = 10,
+        back_prop: bool = True,
+        swap_memory: bool = False,
+        name: str | None = None,
+    ) -> Any:
+        """The last value that `fn(accumulated, row)` takes, starting from `initializer` or the first row taken."""
+        return _accumulate("Fold", fn, elems, initializer, reverse, name or default_name)
+
+    return fold
 
 
-def foldr(fn: Callable[[Any, Any], Any], elems: Any, initializer: Any = None, *, name: str | None = None) -> Any:
-    return _accumulate("Fold", fn, elems, initializer, True, name or "foldr")
+foldl = _folding("foldl", reverse=False)
+foldr = _folding("foldr", reverse=True)
+
+name_functions(globals())

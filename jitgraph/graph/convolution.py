@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jitgraph.graph import ops, shapes
-from jitgraph.graph.building import alike, apply, as_tensor, either_name, integers, known_shape
+from jitgraph.graph.building import alike, apply, as_tensor, either_name, known_shape, vector
 from jitgraph.graph.dtypes import FLOAT, REAL
 from jitgraph.graph.ops.reductions import lowest
 from jitgraph.graph.shapes import Lengths, Static
@@ -19,10 +19,14 @@ from jitgraph.graph.tensors import Tensor
 Pair = tuple[int, int]
 
 
+def check_format(data_format: str | None) -> None:
+    if data_format not in (None, "NHWC", "NWC", "channels_last"):
+        raise ValueError(f"the channels must come last, unlike in the data_format {data_format!r}; use tf.transpose")
+
+
 def spatial(setting: Any, role: str, data_format: str | None = None) -> Pair:
     """A setting for height and width, from one number, two, or one for each of the four axes."""
-    if data_format not in (None, "NHWC"):
-        raise ValueError(f"only the data_format 'NHWC' is supported, not {data_format!r}; use tf.transpose")
+    check_format(data_format)
     values = [int(value) for value in np.atleast_1d(1 if setting is None else setting)]
     if len(values) == 4 and values[0] == values[3] == 1:
         values = values[1:3]
@@ -114,9 +118,9 @@ def atrous_conv2d(value: Any, filters: Any, rate: int, padding: str, name: str |
     return conv2d(value, filters, 1, padding, dilations=rate, name=name)
 
 
-def conv1d(value: Any, filters: Any, stride: Any, padding: str, *, name: str | None = None) -> Tensor:
+def conv1d(value: Any, filters: Any, stride: Any, padding: str, *, data_format: Any = None, name: Any = None) -> Tensor:
     """Correlate [batch, width, in] with a filter of shape [width, in, out]."""
-    strides = [1, int(np.max(stride))]
+    strides = spatial([1, np.max(stride)], "stride", data_format)
     return ops.squeeze(conv2d(ops.expand_dims(value, 1), ops.expand_dims(filters, 0), strides, padding), 1, name)
 
 
@@ -135,10 +139,16 @@ def depthwise_conv2d(
 
 
 def conv2d_transpose(
-    value: Any, filter: Any, output_shape: Any, strides: Any, padding: str = "SAME", *, name: str | None = None
+    value: Any,
+    filter: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: str = "SAME",
+    data_format: str | None = "NHWC",
+    name: str | None = None,
 ) -> Tensor:
     """The adjoint of the `conv2d` from `output_shape` to the shape of `value`."""
-    forward, lengths = Sliding(spatial(strides, "strides"), padding), integers(output_shape)
+    forward, lengths = Sliding(spatial(strides, "strides", data_format), padding), vector(output_shape, "output_shape")
 
     def compute(x: Any, filters: Any, shape: list[int]) -> Any:
         convolved = forward.shape(tuple(shape), filters.shape, filters.shape[3])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jitgraph.graph import dtypes, ops, shapes
-from jitgraph.graph.building import apply, as_tensor, integers, known, known_shape
+from jitgraph.graph.building import amount, apply, as_tensor, known, known_shape, vector
 from jitgraph.graph.dtypes import REAL, DType, as_dtype
 from jitgraph.graph.ops.elementwise import saturated
 from jitgraph.graph.shapes import Rule, Static
@@ -61,7 +61,7 @@ def _framed(x: Any, top: int, left: int, height: int, width: int) -> Any:
 
 def _reframe(type: str, compute: Compute, image: Any, numbers: Sequence[Any]) -> Tensor:
     """An operation that takes `numbers`, of which the last two are the new height and width."""
-    x, deciding = _image(image), [integers(number) for number in numbers]
+    x, deciding = _image(image), [amount(number, "each offset and length") for number in numbers]
     shape = _sized(x.static, shapes.as_static([known(length) for length in deciding[-2:]]))
     return apply(type, compute, [x], shape, None, deciding=deciding)
 
@@ -141,17 +141,21 @@ def _resampled(x: Any, axis: int, length: int, method: int, align_corners: bool)
     return first + (second - first) * (places - below).reshape(-1, *[1] * (-1 - axis))
 
 
-def resize_images(images: Any, size: Any, method: int = ResizeMethod.BILINEAR, align_corners: bool = False) -> Tensor:
+def resize_images(
+    images: Any, size: Any, method: int = ResizeMethod.BILINEAR, align_corners: bool = False, *, name: str | None = None
+) -> Tensor:
     """TensorFlow 1's resize, which lines up the corners of pixels and not their centres. Bilinear gives float32."""
+    x, lengths = _image(images), vector(size, "size, which is [height, width],")
     if method not in (ResizeMethod.BILINEAR, ResizeMethod.NEAREST_NEIGHBOR):
         raise ValueError("method must be ResizeMethod.BILINEAR or NEAREST_NEIGHBOR; jitgraph.image.resize has others")
-    x, lengths = _image(images), integers(size)
 
     def compute(x: Any, size: list[int]) -> Any:
+        if len(size) != 2 or min(size) < 1:
+            raise ValueError(f"size must be a positive height and width, not {size}")
         return _resampled(_resampled(x, -3, size[0], method, align_corners), -2, size[1], method, align_corners)
 
     dtype = dtypes.float32 if method == ResizeMethod.BILINEAR else x.dtype
-    return apply("Resize", compute, [x], _sized(x.static, known_shape(lengths)), None, dtype=dtype, deciding=[lengths])
+    return apply("Resize", compute, [x], _sized(x.static, known_shape(lengths)), name, dtype=dtype, deciding=[lengths])
 
 
 def per_image_standardization(image: Any) -> Tensor:
@@ -172,10 +176,13 @@ per_image_whitening = per_image_standardization
 def _converted(x: Any, target: DType) -> Any:
     """Floats span [0, 1], and integers [0, their maximum]."""
     source = as_dtype(x.dtype)
+    if source.is_floating and target.is_floating:
+        return x.astype(target.dtype)
+    # float16 cannot hold the maximum of a wide integer, nor its reciprocal.
     if source.is_floating:
-        return x.astype(target.dtype) if target.is_floating else saturated(x * (target.max + 0.5), target)
+        return saturated(x.astype(np.promote_types(x.dtype, np.float32)) * (target.max + 0.5), target)
     if target.is_floating:
-        return x.astype(target.dtype) * (1 / source.max)
+        return (x.astype(np.promote_types(target.dtype, np.float32)) * (1 / source.max)).astype(target.dtype)
     if source.max > target.max:
         return (x // ((source.max + 1) // (target.max + 1))).astype(target.dtype)
     return x.astype(target.dtype) * ((target.max + 1) // (source.max + 1))
@@ -184,6 +191,8 @@ def _converted(x: Any, target: DType) -> Any:
 def convert_image_dtype(image: Any, dtype: Any, saturate: bool = True, name: str | None = None) -> Tensor:
     """Change the dtype and rescale. Floats outside [0, 1] always saturate."""
     x, target = as_tensor(image, None, REAL), as_dtype(dtype)
+    if target.kind not in REAL:
+        raise TypeError(f"an image holds integers or floats, not {target.name}; use tf.cast or a comparison")
     return apply("ConvertImage", lambda x: _converted(x, target), [x], x.static, name, dtype=target)
 
 

@@ -9,6 +9,7 @@ from jitgraph.graph import initializers, nn, ops, shapes
 from jitgraph.graph.building import as_tensor, is_symbolic
 from jitgraph.graph.control_flow import cond
 from jitgraph.graph.convolution import spatial
+from jitgraph.graph.dtypes import FLOAT
 from jitgraph.graph.missing import missing
 from jitgraph.graph.scopes import get_variable, variable_scope
 from jitgraph.graph.tensors import Tensor
@@ -20,7 +21,7 @@ __all__ = ["average_pooling2d", "conv2d", "dense", "dropout", "flatten", "max_po
 def _weighted(
     default_name: str,
     product: Callable[[Tensor, Variable], Tensor],
-    x: Tensor,
+    inputs: Any,
     window: tuple[int, ...],
     width: int,
     activation: Callable[[Tensor], Tensor] | None = None,
@@ -34,8 +35,13 @@ def _weighted(
     name: str | None = None,
     reuse: Any = None,
 ) -> Tensor:
+    x = as_tensor(inputs, None, FLOAT)  # an integer kernel would start as zeros
+    if (channels := shapes.length_of(x.static, -1)) is None:
+        raise ValueError(f"a layer needs to know the last length of {x!r}; declare it, or use set_shape")
+    if not (activation is None or callable(activation)):
+        raise TypeError(f"activation must be a function, such as tf.nn.relu, not {activation!r}")
     with variable_scope(name or (default_name if reuse else None), default_name, reuse=reuse):
-        shape = [*window, shapes.length_of(x.static, -1), width]
+        shape = [*window, channels, width]
         y = product(x, get_variable("kernel", shape, x.dtype, kernel_initializer, kernel_regularizer, trainable))
         if use_bias:
             y = nn.bias_add(y, get_variable("bias", [width], x.dtype, bias_initializer, bias_regularizer, trainable))
@@ -44,7 +50,7 @@ def _weighted(
 
 def dense(inputs: Any, units: int, *args: Any, **options: Any) -> Tensor:
     """`activation(inputs @ kernel + bias)`."""
-    return _weighted("dense", ops.matmul, as_tensor(inputs), (), units, *args, **options)
+    return _weighted("dense", ops.matmul, inputs, (), units, *args, **options)
 
 
 def conv2d(
@@ -53,22 +59,26 @@ def conv2d(
     kernel_size: Any,
     strides: Any = 1,
     padding: str = "valid",
-    *,
+    data_format: str = "channels_last",
     dilation_rate: Any = 1,
     **options: Any,
 ) -> Tensor:
     def product(x: Tensor, kernel: Variable) -> Tensor:
-        return nn.conv2d(x, kernel, strides, padding.upper(), dilations=dilation_rate)
+        return nn.conv2d(x, kernel, strides, padding.upper(), data_format=data_format, dilations=dilation_rate)
 
-    return _weighted("conv2d", product, as_tensor(inputs), spatial(kernel_size, "kernel_size"), filters, **options)
-
-
-def max_pooling2d(inputs: Any, pool_size: Any, strides: Any, padding: str = "valid", *, name: Any = None) -> Tensor:
-    return nn.max_pool(inputs, pool_size, strides, padding.upper(), name=name)
+    return _weighted("conv2d", product, inputs, spatial(kernel_size, "kernel_size"), filters, **options)
 
 
-def average_pooling2d(inputs: Any, pool_size: Any, strides: Any, padding: str = "valid", *, name: Any = None) -> Tensor:
-    return nn.avg_pool(inputs, pool_size, strides, padding.upper(), name=name)
+def max_pooling2d(
+    inputs: Any, pool_size: Any, strides: Any, padding: str = "valid", data_format: Any = None, name: Any = None
+) -> Tensor:
+    return nn.max_pool(inputs, pool_size, strides, padding.upper(), data_format, name)
+
+
+def average_pooling2d(
+    inputs: Any, pool_size: Any, strides: Any, padding: str = "valid", data_format: Any = None, name: Any = None
+) -> Tensor:
+    return nn.avg_pool(inputs, pool_size, strides, padding.upper(), data_format, name)
 
 
 def flatten(inputs: Any, name: str | None = None) -> Tensor:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jitgraph.graph import dtypes, ops, shapes
-from jitgraph.graph.building import alike, apply, as_tensor, either_name, fixed, integers, known, name_functions
+from jitgraph.graph.building import alike, amount, apply, as_tensor, either_name, fixed, known, name_functions, one_axis
 from jitgraph.graph.convolution import (
     atrous_conv2d,
     avg_pool,
+    check_format,
     conv1d,
     conv2d,
     conv2d_transpose,
@@ -24,8 +25,8 @@ from jitgraph.graph.ops import sigmoid, tanh
 from jitgraph.graph.ops.checks import require, require_below
 from jitgraph.graph.ops.elementwise import elementwise, log_one_plus_exp, logistic, unary
 from jitgraph.graph.ops.indexing import ordering
-from jitgraph.graph.ops.reductions import axes_of, largest, mean, reduce, total, variance
-from jitgraph.graph.shapes import Static
+from jitgraph.graph.ops.reductions import largest, mean, reduce, total, variance
+from jitgraph.graph.shapes import Static, axes_of
 from jitgraph.graph.tensors import Operation, Tensor
 
 __all__ = [
@@ -60,17 +61,19 @@ def _log_softmax(x: Any, axis: int) -> Any:
     return shifted - np.log(total(np.exp(shifted), (axis,)))
 
 
-def _class_axis(axis: Any, dim: Any) -> int:
-    return fixed(either_name(either_name(-1, axis), dim), "axis")
+def _scores(logits: Any, axis: Any, dim: Any) -> tuple[Tensor, int]:
+    """The logits, and the axis of their classes."""
+    x = as_tensor(logits, None, FLOAT)
+    return x, one_axis(either_name(axis, dim), x.static, default=-1)
 
 
 def softmax(logits: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
-    x, axis = as_tensor(logits, None, FLOAT), _class_axis(axis, dim)
+    x, axis = _scores(logits, axis, dim)
     return apply("Softmax", lambda x: _softmax(x, axis), [x], x.static, name)
 
 
 def log_softmax(logits: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
-    x, axis = as_tensor(logits, None, FLOAT), _class_axis(axis, dim)
+    x, axis = _scores(logits, axis, dim)
     return apply("LogSoftmax", lambda x: _log_softmax(x, axis), [x], x.static, name)
 
 
@@ -95,8 +98,9 @@ def dropout(
     return apply("Dropout", compute, [x, keep, noise], x.static, name or "dropout")
 
 
-def bias_add(value: Any, bias: Any, *, name: str | None = None) -> Tensor:
+def bias_add(value: Any, bias: Any, data_format: str | None = None, name: str | None = None) -> Tensor:
     """Add a vector along the last axis, whose length it must have."""
+    check_format(data_format)
 
     def rule(x: Static, bias: Static) -> Static:
         lengths = [shapes.length_of(x, -1), *shapes.with_rank(bias, 1, "the bias")]
@@ -114,16 +118,14 @@ def embedding_lookup(params: Any, ids: Any, *, name: str | None = None) -> Tenso
     return ops.gather(params, ids, name=name or "embedding_lookup")
 
 
-class TopK(tuple[Tensor, Tensor]):
-    """The pair of values and indices, as tensors or as a run's results."""
-
-    values = property(lambda self: self[0])
-    indices = property(lambda self: self[1])
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
 
 
 def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) -> TopK:
     """The `k` largest elements of each row, largest first, and their positions."""
-    x, count = as_tensor(input, None, REAL), integers(k)
+    x, count = as_tensor(input, None, REAL), amount(k, "k")
 
     def compute(x: Any, count: int) -> Any:
         if not 0 <= count <= x.shape[-1]:
@@ -133,7 +135,7 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) 
 
     shape = shapes.splice(x.static, -1, known(count))
     op = Operation("TopKV2", [x, count], [(x.dtype, shape), (dtypes.int32, shape)], compute, deciding=1)
-    return TopK(op.place(name).outputs)
+    return TopK(*op.place(name).outputs)
 
 
 def _one_class_a_row(scores: Static, classes: Static) -> Static:
@@ -160,7 +162,7 @@ def in_top_k(predictions: Any, targets: Any, k: Any, name: str | None = None) ->
     def rule(scores: Static, classes: Static, count: Static) -> Static:
         return _one_class_a_row(shapes.with_rank(scores, 2, "predictions"), classes)
 
-    return apply("InTopKV2", compute, [scores, classes, integers(k)], rule, name, dtype=dtypes.bool)
+    return apply("InTopKV2", compute, [scores, classes, amount(k, "k")], rule, name, dtype=dtypes.bool)
 
 
 def moments(
@@ -216,20 +218,24 @@ def softmax_cross_entropy_with_logits(
     *, labels: Any, logits: Any, dim: Any = None, name: str | None = None, axis: Any = None
 ) -> Tensor:
     """The arguments go by name, because TensorFlow has changed their order."""
-    scores, axis = as_tensor(logits, None, FLOAT), _class_axis(axis, dim)
-    return softmax_cross_entropy_with_logits_v2(labels, scores, axis, name)
+    return softmax_cross_entropy_with_logits_v2(labels, logits, axis, name, dim)
 
 
 def softmax_cross_entropy_with_logits_v2(
     labels: Any, logits: Any, axis: Any = None, name: str | None = None, dim: Any = None
 ) -> Tensor:
-    scores, truth, axis = as_tensor(logits, None, FLOAT), as_tensor(labels, None, REAL), _class_axis(axis, dim)
+    (scores, axis), truth = _scores(logits, axis, dim), as_tensor(labels, None, REAL)
+
+    def rule(scores: Static, truth: Static) -> Static:
+        if not shapes.compatible(scores, truth):  # numbers of classes would broadcast, and pass for probabilities
+            clash = f"logits of shape {shapes.show(scores)} need labels of that shape, not {shapes.show(truth)}"
+            raise ValueError(f"{clash}; tf.one_hot turns classes into such labels")
+        return shapes.splice(shapes.merge(scores, truth), axis)
 
     def compute(scores: Any, truth: Any) -> Any:
         return -np.sum(truth.astype(scores.dtype) * _log_softmax(scores, axis), axis)
 
-    shape = shapes.splice(shapes.broadcast(scores.static, truth.static), axis)
-    return apply("SoftmaxCrossEntropyWithLogits", compute, [scores, truth], shape, name)
+    return apply("SoftmaxCrossEntropyWithLogits", compute, [scores, truth], rule, name)
 
 
 def sparse_softmax_cross_entropy_with_logits(*, labels: Any, logits: Any, name: str | None = None) -> Tensor:

@@ -13,6 +13,7 @@ from jitgraph.graph import dtypes, initializers, shapes
 from jitgraph.graph.building import as_tensor
 from jitgraph.graph.dtypes import as_dtype
 from jitgraph.graph.graphs import GraphKeys, get_default_graph
+from jitgraph.graph.tensors import Tensor
 from jitgraph.graph.variables import Variable
 
 AUTO_REUSE = "AUTO_REUSE"
@@ -102,18 +103,21 @@ def get_variable(
     if scope.reuse and scope.reuse != AUTO_REUSE:
         raise ValueError(f"there is no variable {name!r} to reuse; to make it if need be, pass reuse=tf.AUTO_REUSE")
 
-    def initial_value() -> Any:
+    def fitted(value: Any, dtype: Any) -> Tensor:
+        x = as_tensor(value, dtype)
+        shapes.merge(lengths, x.static, role=f"the variable {name!r} and its initializer")
+        return x
+
+    def initial_value() -> Tensor:
         recipe, wanted = scope.initializer if initializer is None else initializer, as_dtype(dtype or scope.dtype)
         if recipe is not None and not callable(recipe):
-            value = as_tensor(recipe, dtype)
-            shapes.merge(lengths, value.static, role=f"the variable {name!r} and its initializer")
-            return value
+            return fitted(recipe, dtype)
         if lengths is None or None in lengths:
             raise ValueError(f"the new variable {name!r} needs a known shape, not {shapes.show(lengths)}")
         make: Any = recipe or (initializers.glorot_uniform if wanted.is_floating else initializers.zeros)
         is_uncalled = inspect.isfunction(make) and make.__module__ == initializers.__name__
         with graph.name_scope(f"{name}/Initializer/"):
-            return (make() if is_uncalled else make)(list(lengths), dtype=wanted)
+            return fitted((make() if is_uncalled else make)(list(lengths), dtype=wanted), wanted)
 
     with graph.name_scope(None):
         variable = Variable(initial_value, trainable, collections, validate_shape, name=name)

@@ -28,7 +28,8 @@ REQUESTS_KEPT = 256
 
 def _element(graph: Graph, spelling: Any, role: str) -> Tensor | Operation:
     if isinstance(spelling, (np.ndarray, np.generic)):
-        raise TypeError(f"cannot {role} a NumPy value; did the result of a run overwrite the name of a tensor?")
+        causes = "did a run's result overwrite the name of a tensor, or was a decorated function given no tensor?"
+        raise TypeError(f"cannot {role} a NumPy value; {causes}")
     element = graph.as_graph_element(spelling)
     if graph.as_operation(element).block is not None:
         raise ValueError(f"cannot {role} {element.name!r}, which is inside a cond or while_loop")

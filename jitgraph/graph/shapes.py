@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
+Axes = tuple[int, ...]
 Lengths = tuple[int | None, ...]
 Static = Lengths | None
 Rule = Callable[..., Static]
@@ -113,6 +114,12 @@ def position(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ValueError(f"axis {axis} is out of range for rank {rank}")
     return axis % rank
+
+
+def axes_of(axis: int | list[int] | None, rank: int) -> Axes:
+    """The distinct positions of one axis, of several, or for None of all."""
+    listed = range(rank) if axis is None else axis if isinstance(axis, list) else [axis]
+    return tuple(sorted({position(item, rank) for item in listed}))
 
 
 def splice(shape: Static, axis: int, *lengths: int | None) -> Static:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from jitgraph.graph import dtypes, ops
-from jitgraph.graph.building import apply, as_tensor, listed, name_functions
+from jitgraph.graph import dtypes, ops, shapes
+from jitgraph.graph.building import apply, as_tensor, checking, listed, name_functions
 from jitgraph.graph.graphs import GraphKeys, get_collection
 from jitgraph.graph.ops.checks import require_below
+from jitgraph.graph.shapes import Static
 from jitgraph.graph.tensors import Operation, Tensor, Write
 from jitgraph.graph.variables import Variable, is_variable_initialized, storage_of, write
 from jitgraph.tracing import in_call
@@ -36,6 +37,16 @@ def assign_sub(ref: Any, value: Any, use_locking: Any = None, name: str | None =
     return ref.assign_sub(value) if in_call() else write("AssignSub", ref, value, name)
 
 
+def _scattered(variable: Static, places: Static, rows: Static) -> Static:
+    """Only a single number is spread, since NumPy would take a number for each row as one for each column."""
+    if variable == ():
+        raise ValueError("a scalar variable has no rows to scatter to; use tf.assign")
+    if variable and places is not None and rows:
+        role = f"the rows of {shapes.show(variable)} at indices of {shapes.show(places)} and their updates"
+        shapes.merge(places + variable[1:], rows, role=role)
+    return variable
+
+
 def _scatter(type: str, change: Callable[[np.ndarray, np.ndarray, np.ndarray], None]) -> Callable[..., Tensor]:
     def compute(old: np.ndarray, places: np.ndarray, rows: np.ndarray) -> np.ndarray:
         new = old.copy()
@@ -45,7 +56,9 @@ def _scatter(type: str, change: Callable[[np.ndarray, np.ndarray, np.ndarray], N
     def scatter(ref: Any, indices: Any, updates: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
         storage = storage_of(ref)
         inputs = [as_tensor(indices, None, dtypes.INTEGER), as_tensor(updates, storage.tensor.dtype)]
-        return Write(type, storage, inputs, storage.tensor.static, compute, on_host=True).place(name).outputs[0]
+        shape = _scattered(storage.tensor.static, *[x.static for x in inputs])
+        op = Write(type, storage, inputs, shape, checking(compute, _scattered, 3), on_host=True)
+        return op.place(name).outputs[0]
 
     return scatter
 

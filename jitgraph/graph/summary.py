@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 
-from jitgraph.graph import dtypes
+from jitgraph.graph import dtypes, shapes
 from jitgraph.graph.building import apply, as_tensor, listed
 from jitgraph.graph.graphs import Graph, GraphKeys, get_collection
 from jitgraph.graph.missing import missing
-from jitgraph.graph.tensors import Constant, Tensor
+from jitgraph.graph.shapes import Rule, Static
+from jitgraph.graph.tensors import Compute, Constant, Tensor
 
 __all__ = ["FileWriter", "histogram", "merge", "merge_all", "scalar"]
 
@@ -53,10 +54,18 @@ def graph_def(graph: Graph) -> Any:
 class FileWriter:
     """Writes a graph and summaries to a new event file in `logdir`, for `tensorboard --logdir`."""
 
-    def __init__(self, logdir: str | os.PathLike[str], graph: Any = None, *, graph_def: Any = None) -> None:
+    def __init__(
+        self,
+        logdir: str | os.PathLike[str],
+        graph: Any = None,
+        max_queue: int = 10,
+        flush_secs: float = 120,
+        graph_def: Any = None,
+        filename_suffix: str | None = None,
+    ) -> None:
         from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-        self._writer = EventFileWriter(os.fspath(logdir))
+        self._writer = EventFileWriter(os.fspath(logdir), max_queue, flush_secs, filename_suffix or "")
         self._closed = False
         if graph is not None or graph_def is not None:
             self.add_graph(graph_def if graph is None else graph)
@@ -66,24 +75,29 @@ class FileWriter:
 
         if self._closed:
             raise RuntimeError("this FileWriter is closed")
-        self._writer.add_event(Event(wall_time=time.time(), step=int(step or 0), **content))
+        self._writer.add_event(Event(wall_time=time.time(), step=0 if step is None else int(step), **content))
         self.flush()  # many programs never close their writer
 
     def add_graph(self, graph: Any, global_step: Any = None) -> None:
         definition = graph.as_graph_def() if isinstance(graph, Graph) else graph
+        if not hasattr(definition, "SerializeToString"):
+            raise TypeError(f"expected a graph, such as session.graph, not {type(graph).__name__}")
         self._add(global_step, graph_def=definition.SerializeToString())
 
     def add_summary(self, summary: bytes, global_step: Any = None) -> None:
         """Record what a run gave for a summary."""
         from tensorboard.compat.proto.summary_pb2 import Summary
 
+        if not isinstance(summary, bytes):
+            raise TypeError(f"expected what Session.run gives for one summary, not {type(summary).__name__}")
         self._add(global_step, summary=Summary.FromString(summary))
 
     def get_logdir(self) -> str:
         return self._writer.get_logdir()
 
     def flush(self) -> None:
-        self._writer.flush()
+        if not self._closed:
+            self._writer.flush()
 
     def close(self) -> None:
         self._closed = True
@@ -96,35 +110,45 @@ class FileWriter:
         self.close()
 
 
-def _summary(type: str, content: Callable[[np.ndarray], Any], name: str, value: Any, collections: Any) -> Tensor:
+def _summary(type: str, content: Compute, shape: Static | Rule, name: str, value: Any, collections: Any) -> Tensor:
+    if not isinstance(name, str):
+        raise TypeError(f"a summary takes its name first, and then a tensor, but got {name!r} first")
+
     def compute(x: np.ndarray) -> bytes:
         from tensorboard.compat.proto.summary_pb2 import Summary
 
         return Summary(value=[{"tag": result.op.name, **content(x)}]).SerializeToString()
 
-    result = apply(type, compute, [as_tensor(value, None, dtypes.REAL)], (), name, dtype=dtypes.string)
+    result = apply(type, compute, [as_tensor(value, None, dtypes.REAL)], shape, name, dtype=dtypes.string)
     for key in [GraphKeys.SUMMARIES] if collections is None else collections:
         result.graph.add_to_collection(key, result)
     return result
 
 
-def scalar(name: str, tensor: Any, collections: Any = None) -> Tensor:
-    def content(x: np.ndarray) -> Any:
-        if x.size != 1:
-            raise ValueError(f"expected one number, but got the shape {x.shape}; reduce it, or use summary.histogram")
-        return {"simple_value": x.item()}
+def _one_number(shape: Static) -> Static:
+    if shapes.size(shape) not in (1, None):
+        raise ValueError(f"expected one number, not the shape {shapes.show(shape)}; reduce it, or make a histogram")
+    return ()
 
-    return _summary("ScalarSummary", content, name, tensor, collections)
+
+def scalar(name: str, tensor: Any, collections: Any = None) -> Tensor:
+    return _summary("ScalarSummary", lambda x: {"simple_value": x.item()}, _one_number, name, tensor, collections)
+
+
+def _histogram(values: np.ndarray) -> dict[str, Any]:
+    x = values.astype(float).ravel()
+    if not np.isfinite(x).all():
+        raise ValueError("a histogram cannot hold NaN or infinite values; tf.check_numerics finds where they start")
+    if not x.size:
+        return {"histo": {}}
+    limits = np.unique(np.linspace(x.min(), x.max(), _BUCKETS + 1)[1:])  # close values leave room for fewer buckets
+    counts = np.bincount(np.searchsorted(limits, x))
+    moments = {"min": x.min(), "max": x.max(), "num": x.size, "sum": x.sum(), "sum_squares": np.sum(x * x)}
+    return {"histo": {**moments, "bucket_limit": limits.tolist(), "bucket": counts.tolist()}}
 
 
 def histogram(name: str, values: Any, collections: Any = None) -> Tensor:
-    def content(x: np.ndarray) -> Any:
-        x = x.astype(float)
-        counts, edges = np.histogram(x, _BUCKETS)
-        moments = {"min": x.min(), "max": x.max(), "num": x.size, "sum": x.sum(), "sum_squares": np.sum(x * x)}
-        return {"histo": {**moments, "bucket_limit": edges[1:].tolist(), "bucket": counts.tolist()}}
-
-    return _summary("HistogramSummary", content, name, values, collections)
+    return _summary("HistogramSummary", _histogram, (), name, values, collections)
 
 
 def merge(inputs: Iterable[Any], *, name: str | None = None) -> Tensor:

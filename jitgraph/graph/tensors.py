@@ -164,7 +164,7 @@ class Tensor(Operand):
     def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
         raise TypeError(f"{self.name!r} has no value until the graph runs; fetch it with Session.run")
 
-    __float__ = __int__ = __index__ = __array__
+    numpy = __float__ = __int__ = __index__ = __array__
 
     def __str__(self) -> str:
         shape = "" if self.static is None else f"shape={shapes.show(self.static)}, "

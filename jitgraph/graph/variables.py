@@ -271,7 +271,7 @@ def storage_of(ref: Any) -> Storage:
     """The variable that an operation is to write. It may be given as its tensor, found by name."""
     if isinstance(ref, Operand) and isinstance(op := ref.as_graph_element().op, Storage):
         return op
-    raise TypeError(f"only a variable can be assigned to, not {ref!r}")
+    raise TypeError(f"only a variable can be assigned to, not {ref!r}; did `=` or `+=` overwrite its name?")
 
 
 def write(type: str, ref: Any, value: Any, name: str | None, validate_shape: bool = True) -> Tensor:

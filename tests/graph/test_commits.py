@@ -36,7 +36,9 @@ def test_reads_and_writes_follow_the_model(actions, chosen):
             elif kind == "set":
                 nodes.append(tf.assign(v, 1000 * number))
             else:
-                nodes.append(v + 0 if kind == "read" else add() if kind == "add" else tf.cond(True, add, add))
+                nodes.append(
+                    v + 0 if kind == "read" else add() if kind == "add" else tf.cond(tf.constant(True), add, add)
+                )
 
     fetched = sorted({number % len(nodes) for number in chosen})
     final, results = [0, 0], {}
@@ -88,7 +90,7 @@ def test_feeding_what_a_branch_uses_cuts_off_its_inputs(backend):
 
 def test_what_a_block_builds_stays_inside():
     made = []
-    tf.cond(True, lambda: made.append(tf.constant(1)) or 1, lambda: 2)
+    tf.cond(tf.constant(True), lambda: made.append(tf.constant(1)) or 1, lambda: 2)
     for use in (lambda: made[0] + 1, lambda: tf.Session().run(made[0])):
         with pytest.raises(ValueError, match="inside a cond"):
             use()

@@ -4,6 +4,7 @@ import json
 import xml.etree.ElementTree
 
 import numpy as np
+import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import jitgraph as tf
@@ -33,6 +34,31 @@ def test_tensorboard_reads_the_graph_and_the_summaries(tmp_path):
     assert [length.size for length in nodes["x"].attr["_output_shapes"].list.shape[0].dim] == [-1, 2]
     assert [(event.step, event.value) for event in events.Scalars("layer/total")] == [(5, 6)]
     assert events.Histograms("spread")[0].histogram_value.sum == 10
+
+
+@pytest.mark.parametrize("values", [[], [5.0], [1e30, 1e30], [1.0, 1 + 2**-52], [-3.0, 0.0, 0.0, 7.0]])
+def test_a_histogram_counts_every_value(tmp_path, values):
+    with tf.summary.FileWriter(tmp_path, flush_secs=1) as writer:
+        writer.add_summary(tf.Session().run(tf.summary.histogram("values", np.array(values))), np.int64(3))
+    (event,) = EventAccumulator(str(tmp_path)).Reload().Histograms("values")
+    histogram = event.histogram_value
+    assert (event.step, sum(histogram.bucket), len(histogram.bucket)) == (3, len(values), len(histogram.bucket_limit))
+    assert histogram.bucket_limit[-1:] == values[-1:]
+
+
+def test_a_writer_explains_what_it_takes(tmp_path):
+    summary, session = tf.summary.scalar("loss", 1.0), tf.Session()
+    with tf.summary.FileWriter(tmp_path) as writer:
+        with pytest.raises(TypeError, match=r"what Session\.run gives"):
+            writer.add_summary(summary)
+        with pytest.raises(TypeError, match="has no value until the graph runs"):
+            writer.add_summary(session.run(summary), tf.constant(1))
+        with pytest.raises(TypeError, match=r"session\.graph"):
+            writer.add_graph(session)
+        writer.close()
+        writer.flush()
+    with pytest.raises(RuntimeError, match="closed"):
+        writer.add_summary(session.run(summary))
 
 
 def laid_out(picture):

@@ -75,7 +75,7 @@ def test_results_share_no_memory(backend):
     x, c, v = tf.placeholder(tf.float32), tf.constant([1.0, 2.0]), tf.Variable([0.0, 0.0])
     doubled, data, session = x * 2, np.ones(2, "f"), tf.Session()
     view = x[: tf.placeholder_with_default(2, []) + tf.cast(x[0] * 0, tf.int32)]
-    fetches = [x, c, doubled, doubled, tf.assign(v, doubled), view, tf.cond(True, lambda: x, lambda: c)]
+    fetches = [x, c, doubled, doubled, tf.assign(v, doubled), view, tf.cond(tf.constant(True), lambda: x, lambda: c)]
     for result in session.run(fetches, {x: data}):
         assert result.flags.c_contiguous and result[0] != -1
         result[:] = -1

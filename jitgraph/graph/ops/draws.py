@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jitgraph.graph import dtypes, shapes
-from jitgraph.graph.building import as_tensor, integers, known, known_shape, name_functions
+from jitgraph.graph.building import amount, as_tensor, integers, known, known_shape, name_functions, vector
 from jitgraph.graph.dtypes import FLOAT, REAL, DType, as_dtype
 from jitgraph.graph.shapes import Static
 from jitgraph.graph.tensors import Compute, Random, Tensor
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
 __all__ = [
-    "categorical", "draw", "multinomial", "random_crop", "random_normal", "random_shuffle", "random_uniform",
+    "categorical", "multinomial", "random_crop", "random_normal", "random_shuffle", "random_uniform",
     "truncated_normal",
 ]  # fmt: skip
 
 
-def draw(
+def _draw(
     type: str,
     compute: Compute,
     inputs: Sequence[Tensor],
@@ -75,7 +75,7 @@ def _bell(type: str, compute: Compute, default_name: str) -> Callable[..., Tenso
     ) -> Tensor:
         lengths, moments = integers(shape), [as_tensor(value, dtype, FLOAT) for value in (mean, stddev)]
         result = (as_dtype(dtype), known_shape(lengths))
-        return draw(type, compute, moments, [lengths], result, seed, name or default_name)
+        return _draw(type, compute, moments, [lengths], result, seed, name or default_name)
 
     return bell
 
@@ -97,7 +97,7 @@ def random_uniform(
         raise ValueError("random integers need a maxval")
     lengths, limits = integers(shape), [as_tensor(x, dtype, REAL) for x in (minval, 1 if maxval is None else maxval)]
     result = (as_dtype(dtype), known_shape(lengths))
-    return draw("RandomUniform", _uniform, limits, [lengths], result, seed, name or "random_uniform")
+    return _draw("RandomUniform", _uniform, limits, [lengths], result, seed, name or "random_uniform")
 
 
 def random_shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
@@ -107,11 +107,11 @@ def random_shuffle(value: Any, seed: int | None = None, name: str | None = None)
     def compute(generator: Generator, x: np.ndarray) -> np.ndarray:
         return generator.permutation(x) if x.ndim else x
 
-    return draw("RandomShuffle", compute, [x], [], (x.dtype, x.static), seed, name)
+    return _draw("RandomShuffle", compute, [x], [], (x.dtype, x.static), seed, name)
 
 
 def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None = None) -> Tensor:
-    x, lengths = as_tensor(value), integers(size)
+    x, lengths = as_tensor(value), vector(size, "size")
 
     def compute(generator: Generator, x: np.ndarray, size: list[int]) -> np.ndarray:
         if len(size) != x.ndim or any(count > length for count, length in zip(size, x.shape)):
@@ -119,21 +119,21 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
         starts = generator.integers(0, np.subtract(x.shape, size), endpoint=True)
         return x[tuple([slice(start, start + count) for start, count in zip(starts, size)])]
 
-    return draw("RandomCrop", compute, [x], [lengths], (x.dtype, known_shape(lengths)), seed, name or "random_crop")
+    return _draw("RandomCrop", compute, [x], [lengths], (x.dtype, known_shape(lengths)), seed, name or "random_crop")
 
 
 def multinomial(
     logits: Any, num_samples: Any, seed: int | None = None, name: str | None = None, output_dtype: Any = None
 ) -> Tensor:
     """For each row of `logits`, classes drawn with the probabilities of its softmax."""
-    x, count = as_tensor(logits, None, FLOAT), integers(num_samples)
+    x, count = as_tensor(logits, None, FLOAT), amount(num_samples, "num_samples")
 
     def compute(generator: Generator, x: np.ndarray, count: int) -> np.ndarray:
         weights = np.exp(x - x.max(1, keepdims=True), dtype=np.float64)
         return np.reshape([generator.choice(len(row), count, p=row / row.sum()) for row in weights], (len(x), count))
 
     shape = (shapes.with_rank(x.static, 2, "logits")[0], known(count))
-    return draw("Multinomial", compute, [x], [count], (as_dtype(output_dtype or dtypes.int64), shape), seed, name)
+    return _draw("Multinomial", compute, [x], [count], (as_dtype(output_dtype or dtypes.int64), shape), seed, name)
 
 
 def categorical(

@@ -5,16 +5,16 @@ from __future__ import annotations
 import builtins
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jitgraph.graph import dtypes, shapes
-from jitgraph.graph.building import alike, apply, as_tensor, fixed, integers, known
+from jitgraph.graph.building import alike, amount, apply, as_tensor, checking, integers, known, one_axis, vector
 from jitgraph.graph.dtypes import INTEGER, NUMBER, REAL, as_dtype
 from jitgraph.graph.operators import Operand
-from jitgraph.graph.ops.checks import require_below
-from jitgraph.graph.shapes import Static
+from jitgraph.graph.ops.checks import require, require_below
+from jitgraph.graph.shapes import Rule, Static
 from jitgraph.graph.tensors import Operation, Tensor
 
 __all__ = [
@@ -36,7 +36,7 @@ def _block(shape: Static, begin: Sequence[Any] | None, size: Sequence[Any] | Non
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
     """`size[i]` elements of each axis, from `begin[i]` onwards; -1 takes the rest. The block must fit."""
-    x, bounds = as_tensor(input_), [integers(begin), integers(size)]
+    x, bounds = as_tensor(input_), [vector(begin, "begin"), vector(size, "size")]
 
     def compute(x: Any, begin: list[int], size: list[int]) -> Any:
         counts: Any = _block(x.shape, begin, size)
@@ -120,7 +120,7 @@ def gather(
     params: Any, indices: Any, validate_indices: Any = None, name: str | None = None, axis: Any = None
 ) -> Tensor:
     """`np.take`, except that a negative index is out of range."""
-    x, places, axis = as_tensor(params), as_tensor(indices, None, INTEGER), fixed(axis, "axis") or 0
+    x, places, axis = as_tensor(params), as_tensor(indices, None, INTEGER), one_axis(axis, default=0)
 
     def compute(x: Any, places: Any) -> Any:
         return np.take(x, require_below(places, x.shape[axis], "indices"), axis)
@@ -151,12 +151,12 @@ def one_hot(
     depth: Any,
     on_value: Any = None,
     off_value: Any = None,
-    axis: int | None = None,
+    axis: Any = None,
     dtype: Any = None,
     name: str | None = None,
 ) -> Tensor:
     """A new axis that is `on_value` at each index. An index outside [0, depth) gives a row of `off_value`."""
-    places, count, axis = as_tensor(indices, None, INTEGER), integers(depth), -1 if axis is None else axis
+    places, count, axis = as_tensor(indices, None, INTEGER), amount(depth, "depth"), one_axis(axis, default=-1)
     given = [value for value in (on_value, off_value) if value is not None]
     dtype = as_dtype(dtype or (alike(given)[0].dtype if given else dtypes.float32))
     values = [as_tensor(usual if value is None else value, dtype) for value, usual in [(on_value, 1), (off_value, 0)]]
@@ -170,7 +170,7 @@ def one_hot(
 
 def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None) -> Tensor:
     counts = as_tensor(lengths, None, INTEGER)
-    width = [] if maxlen is None else [integers(maxlen)]
+    width = [] if maxlen is None else [amount(maxlen, "maxlen")]
 
     def compute(counts: Any, longest: int | None = None) -> Any:
         return np.arange(counts.max(initial=0) if longest is None else longest) < counts[..., None]
@@ -211,21 +211,35 @@ def _where(condition: Any, x: Any, y: Any, name: str | None, vector_picks_rows: 
     return apply("Select", compute, [*choices, mask], shapes.broadcast(aligned(mask.static, chosen), chosen), name)
 
 
-def boolean_mask(tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: int | None = None) -> Tensor:
-    inputs, first = [as_tensor(tensor), as_tensor(mask, dtypes.bool)], axis or 0
+def _grouping(role: str, length: int | None = None, axis: int = 0) -> Rule:
+    """For labels that span some axes of the data, from `axis` onwards, which become one axis of `length`."""
 
-    def rule(x: Static, mask: Static) -> Static:
-        if x is None or mask is None:
+    def rule(x: Static, labels: Static) -> Static:
+        if x is None or labels is None:
             return None
-        last = first + len(mask)
-        shapes.merge(x[first:last], mask, role=f"the masked axes of {shapes.show(x)} and the mask")
-        return (*x[:first], None, *x[last:])
+        first = shapes.position(axis, len(x)) if axis else 0
+        last = first + len(labels)
+        shapes.merge(x[first:last], labels, role=f"the matching axes of {shapes.show(x)} and {role}")
+        return (*x[:first], length, *x[last:])
 
-    leading = (builtins.slice(None),) * first
-    return apply("BooleanMask", lambda x, mask: x[(*leading, mask)], inputs, rule, name, on_host=True)
+    return rule
 
 
-def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> tuple[Tensor, Tensor]:
+def boolean_mask(tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: Any = None) -> Tensor:
+    inputs, axis = [as_tensor(tensor), as_tensor(mask, dtypes.bool)], one_axis(axis, default=0)
+
+    def compute(x: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        return x[(builtins.slice(None),) * (axis + x.ndim if axis < 0 else axis) + (mask,)]
+
+    return apply("BooleanMask", compute, inputs, _grouping("the mask", axis=axis), name, on_host=True)
+
+
+class Unique(NamedTuple):
+    y: Tensor
+    idx: Tensor
+
+
+def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Unique:
     """The distinct elements of a vector, in order of first appearance, and where each element is among them."""
     x = as_tensor(x)
 
@@ -235,8 +249,7 @@ def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> tupl
         return values[order], np.argsort(order)[inverse]
 
     results = [(x.dtype, (None,)), (as_dtype(out_idx), shapes.with_rank(x.static, 1, "x"))]
-    values, places = Operation("Unique", [x], results, compute, on_host=True).place(name).outputs
-    return values, places
+    return Unique(*Operation("Unique", [x], results, compute, on_host=True).place(name).outputs)
 
 
 def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str | None = None) -> list[Tensor]:
@@ -246,27 +259,33 @@ def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str
         require_below(labels, num_partitions, "partitions")
         return [x[labels == label] for label in range(num_partitions)]
 
-    shape = None if x.static is None or labels.static is None else (None, *x.static[len(labels.static) :])
-    op = Operation("DynamicPartition", [x, labels], [(x.dtype, shape)] * num_partitions, compute, on_host=True)
+    rule = _grouping("partitions")
+    results = [(x.dtype, rule(x.static, labels.static))] * num_partitions
+    op = Operation("DynamicPartition", [x, labels], results, checking(compute, rule, 2), on_host=True)
     return list(op.place(name).outputs)
 
 
-def _segment_sums(x: np.ndarray, labels: np.ndarray, count: int | None = None) -> np.ndarray:
-    sums = np.zeros((labels.max(initial=-1) + 1 if count is None else count, *x.shape[labels.ndim :]), x.dtype)
+def _segment_sums(x: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros((count, *x.shape[labels.ndim :]), x.dtype)
     np.add.at(sums, labels[labels >= 0], x[labels >= 0])
     return sums
 
 
 def segment_sum(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
-    x, labels = as_tensor(data, None, NUMBER), as_tensor(segment_ids, None, INTEGER)
-    return apply("SegmentSum", _segment_sums, [x, labels], shapes.splice(x.static, 0, None), name, on_host=True)
+    def compute(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        require(labels, labels >= 0, "segment_ids cannot be negative; unsorted_segment_sum drops such rows")
+        return _segment_sums(x, labels, int(labels.max()) + 1 if labels.size else 0)
+
+    inputs = [as_tensor(data, None, NUMBER), as_tensor(segment_ids, None, INTEGER)]
+    return apply("SegmentSum", compute, inputs, _grouping("segment_ids"), name, on_host=True)
 
 
 def unsorted_segment_sum(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """The sum of the rows that have each label. Rows with a negative label are dropped."""
-    x, labels, count = as_tensor(data, None, NUMBER), as_tensor(segment_ids, None, INTEGER), integers(num_segments)
-    shape = None if x.static is None or labels.static is None else (known(count), *x.static[len(labels.static) :])
-    return apply("UnsortedSegmentSum", _segment_sums, [x, labels], shape, name, deciding=[count], on_host=True)
+    inputs = [as_tensor(data, None, NUMBER), as_tensor(segment_ids, None, INTEGER)]
+    count = amount(num_segments, "num_segments")
+    rule = _grouping("segment_ids", known(count))
+    return apply("UnsortedSegmentSum", _segment_sums, inputs, rule, name, deciding=[count], on_host=True)
 
 
 def ordering(x: Any, axis: int, direction: str) -> Any:
@@ -278,12 +297,14 @@ def ordering(x: Any, axis: int, direction: str) -> Any:
 
 
 def argsort(
-    values: Any, axis: int = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
+    values: Any, axis: Any = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
 ) -> Tensor:
     x = as_tensor(values, None, REAL)
+    axis = one_axis(axis, x.static)
     return apply("Argsort", lambda x: ordering(x, axis, direction), [x], x.static, name, dtype=dtypes.int32)
 
 
-def sort(values: Any, axis: int = -1, direction: str = "ASCENDING", name: str | None = None) -> Tensor:
+def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: str | None = None) -> Tensor:
     x = as_tensor(values, None, REAL)
+    axis = one_axis(axis, x.static)
     return apply("Sort", lambda x: np.take_along_axis(x, ordering(x, axis, direction), axis), [x], x.static, name)

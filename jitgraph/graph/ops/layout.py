@@ -18,12 +18,13 @@ from jitgraph.graph.building import (
     is_symbolic,
     known,
     known_shape,
+    one_axis,
     stacked,
+    vector,
 )
 from jitgraph.graph.dtypes import as_dtype
 from jitgraph.graph.operators import Operand
-from jitgraph.graph.ops.reductions import axes_of
-from jitgraph.graph.shapes import Static
+from jitgraph.graph.shapes import Static, axes_of
 from jitgraph.graph.tensors import Operation, Tensor, unchanged
 
 __all__ = [
@@ -48,8 +49,7 @@ def _reshaped(shape: Static, lengths: list[int | None] | None) -> Static:
 
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
-    x, lengths = as_tensor(tensor), integers(shape)
-    shapes.with_rank(lengths.static, 1, "the new shape")
+    x, lengths = as_tensor(tensor), vector(shape, "the new shape")
     static = _reshaped(x.static, known(lengths))
     return apply("Reshape", lambda x, to: x.reshape(_reshaped(x.shape, to)), [x], static, name, deciding=[lengths])
 
@@ -61,7 +61,8 @@ def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
 
 
 def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
-    x, axis = as_tensor(input), np.asarray(fixed(either_name(axis, dim), "axis"), int).item()
+    x, axis = as_tensor(input), fixed(either_name(axis, dim), "axis")
+    axis = one_axis(axis[0] if isinstance(axis, list) and len(axis) == 1 else axis)
     return apply("ExpandDims", lambda x: np.expand_dims(x, axis), [x], shapes.insert(x.static, axis, 1), name)
 
 
@@ -84,7 +85,7 @@ def transpose(a: Any, perm: Any = None, name: str | None = "transpose") -> Tenso
     x = as_tensor(a)
     if perm is None:
         return apply("Transpose", np.transpose, [x], x.static and x.static[::-1], name)
-    order = integers(perm)
+    order = vector(perm, "perm")
     axes, shape = known(order), None
     if axes is not None:
         lengths = shapes.with_rank(x.static, len(axes), f"a tensor that is transposed by {axes}")
@@ -129,7 +130,8 @@ def reverse_sequence(
     batch_dim: int | None = None,
 ) -> Tensor:
     """For each `i` along `batch_axis`, reverse the first `seq_lengths[i]` elements along `seq_axis`."""
-    x, axes = as_tensor(input), (either_name(seq_axis, seq_dim), either_name(batch_axis, batch_dim) or 0)
+    x = as_tensor(input)
+    axes = one_axis(either_name(seq_axis, seq_dim), x.static), one_axis(either_name(batch_axis, batch_dim), x.static, 0)
 
     def compute(x: Any, lengths: list[int]) -> Any:
         return _reverse_prefixes(x, lengths, *axes)
@@ -146,7 +148,7 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     """Join tensors along `axis`. Before TensorFlow 1.0 the axis came first, which works too."""
     if isinstance(values, int):
         values, axis = axis, values
-    parts, axis = alike([values] if isinstance(values, Operand) else values), fixed(axis, "axis")
+    parts, axis = alike([values] if isinstance(values, Operand) else values), one_axis(axis)
 
     def rule(*parts: Static) -> Static:
         length = shapes.total(*[shapes.length_of(part, axis) for part in parts])
@@ -160,12 +162,12 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     return apply("ConcatV2", lambda *arrays: np.concatenate(arrays, axis), parts, rule, name)
 
 
-def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
-    return stacked(list(values), axis, name)
+def stack(values: Any, axis: Any = 0, name: str = "stack") -> Tensor:
+    return stacked(list(values), one_axis(axis), name)
 
 
-def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None = "unstack") -> list[Tensor]:
-    x = as_tensor(value)
+def unstack(value: Any, num: int | None = None, axis: Any = 0, name: str | None = "unstack") -> list[Tensor]:
+    x, axis = as_tensor(value), one_axis(axis)
     role = f"num and the length of axis {axis}"
     count = shapes.common_length([num, shapes.length_of(x.static, axis)], role)
     if count is None:
@@ -202,7 +204,7 @@ def split(
     """Cut into equal parts, or parts of the listed lengths. Before TensorFlow 1.0 the axis came first."""
     if isinstance(value, int):
         value, axis = axis, value
-    x, axis, sizes = as_tensor(value), fixed(axis, "axis"), integers(num_or_size_splits)
+    x, axis, sizes = as_tensor(value), one_axis(axis), integers(num_or_size_splits)
     items = known(sizes) or [None] * (num or 0)
     if not items:
         raise ValueError("the number of parts must be positive, and known when the graph is built; pass num")
@@ -223,7 +225,7 @@ def _tiled(shape: Static, counts: Static) -> Static:
 
 
 def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
-    x, counts = as_tensor(input), integers(multiples)
+    x, counts = as_tensor(input), vector(multiples, "multiples")
 
     def compute(x: Any, counts: list[int]) -> Any:
         _tiled(x.shape, tuple(counts))
@@ -250,7 +252,9 @@ def _padded(shape: Static, widths: list[list[int | None]] | None) -> Static:
     if widths is None:
         return shape and (None,) * len(shape)
     lengths = shapes.with_rank(shape, len(widths), f"a tensor that is padded by {widths}")
-    return tuple([shapes.total(length, *(shapes.as_static(pair) or ())) for length, pair in zip(lengths, widths)])
+    if any(width is not None and width < 0 for pair in widths for width in pair):
+        raise ValueError(f"the paddings {widths} have a negative width; crop with a slice")
+    return tuple([shapes.total(length, *pair) for length, pair in zip(lengths, widths)])
 
 
 def pad(
@@ -279,6 +283,9 @@ def decode_raw(input_bytes: Any, out_type: Any, little_endian: bool = True, name
     stored = dtype.dtype.newbyteorder("<" if little_endian else ">")
 
     def compute(texts: np.ndarray) -> np.ndarray:
-        return np.stack([np.frombuffer(text, stored) for text in texts.flat]).reshape(*texts.shape, -1)
+        length = shapes.common_length(map(len, texts.flat), "the lengths of the strings") or 0
+        if length % dtype.size:
+            raise ValueError(f"{length} bytes are not a whole number of {dtype.name} values")
+        return np.frombuffer(b"".join(texts.flat), stored).reshape(*texts.shape, length // dtype.size)
 
     return apply("DecodeRaw", compute, [x], shapes.insert(x.static, -1, None), name, dtype=dtype)

@@ -9,8 +9,7 @@ import numpy as np
 from jitgraph.graph import shapes
 from jitgraph.graph.building import alike, apply, as_tensor, fixed
 from jitgraph.graph.dtypes import INEXACT, NUMBER
-from jitgraph.graph.ops.reductions import axes_of
-from jitgraph.graph.shapes import Lengths, Static
+from jitgraph.graph.shapes import Lengths, Static, axes_of
 from jitgraph.graph.tensors import Tensor
 
 __all__ = [

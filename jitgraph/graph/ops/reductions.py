@@ -19,9 +19,10 @@ from jitgraph.graph.building import (
     is_symbolic,
     known,
     name_functions,
+    one_axis,
 )
-from jitgraph.graph.dtypes import BOOL, FLOAT, INEXACT, INTEGER, NUMBER, REAL, as_dtype
-from jitgraph.graph.shapes import Static
+from jitgraph.graph.dtypes import ANY, BOOL, FLOAT, INEXACT, INTEGER, NUMBER, REAL, as_dtype
+from jitgraph.graph.shapes import Axes, Static, axes_of
 from jitgraph.graph.tensors import Tensor
 
 __all__ = [
@@ -30,7 +31,6 @@ __all__ = [
     "reduce_std", "reduce_sum", "reduce_variance",
 ]  # fmt: skip
 
-Axes = tuple[int, ...]
 Fold = Callable[[Any, Axes], Any]
 """Reduces some axes of an array, and keeps them with length 1."""
 
@@ -45,11 +45,6 @@ class Reduction(Protocol):
         reduction_indices: Any = None,
         keep_dims: bool | None = None,
     ) -> Tensor: ...
-
-
-def axes_of(axis: Any, rank: int) -> Axes:
-    listed = range(rank) if axis is None else axis if isinstance(axis, list) else [axis]
-    return tuple(sorted({shapes.position(item, rank) for item in listed}))
 
 
 def _reduced(shape: Static, axis: Any, keepdims: bool) -> Static:
@@ -98,7 +93,7 @@ def mean(x: Any, axes: Axes) -> Any:
     if x.dtype.kind not in INTEGER:
         wide = np.promote_types(x.dtype, np.float32)
         return np.sum(x, axes, wide, keepdims=True) / count
-    # The sum is taken in a type that it cannot overflow, and the quotient rounds towards zero.
+    # The sum is taken in up to 64 bits, so that it does not overflow, and the quotient rounds towards zero.
     fits = count * int(np.iinfo(x.dtype).max) < 2**30
     summed, count = np.sum(x, axes, f"{x.dtype.kind}{4 if fits else 8}", keepdims=True), max(count, 1)
     return (summed if x.dtype.kind == "u" else np.where(summed < 0, summed + (count - 1), summed)) // count
@@ -144,12 +139,19 @@ reduce_logsumexp = _reduction("ReduceLogSumExp", _log_sum_exp, FLOAT)
 
 
 def count_nonzero(
-    input_tensor: Any, axis: Any = None, keepdims: bool = False, dtype: Any = dtypes.int64, name: str | None = None
+    input_tensor: Any,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
+    reduction_indices: Any = None,
+    keep_dims: bool | None = None,
 ) -> Tensor:
     def fold(x: Any, axes: Axes) -> Any:
-        return np.sum(x != 0, axes, keepdims=True)
+        return np.sum(x != (b"" if x.dtype == object else 0), axes, keepdims=True)
 
-    return reduce("CountNonzero", fold, as_tensor(input_tensor), axis, keepdims, name, as_dtype(dtype))
+    count = _reduction("CountNonzero", fold, ANY, as_dtype(dtype))
+    return count(input_tensor, axis, keepdims, name, reduction_indices, keep_dims)
 
 
 def norm(
@@ -186,7 +188,7 @@ def _position_of(type: str, function: Callable[..., Any]) -> Callable[..., Tenso
     def position(
         input: Any, axis: Any = None, name: str | None = None, dimension: Any = None, output_type: Any = dtypes.int64
     ) -> Tensor:
-        x, axis = as_tensor(input, None, BOOL + REAL), fixed(either_name(axis, dimension), "axis") or 0
+        x, axis = as_tensor(input, None, BOOL + REAL), one_axis(either_name(axis, dimension), default=0)
         shape = shapes.splice(x.static, axis)
         return apply(type, lambda x: function(x, axis), [x], shape, name, dtype=as_dtype(output_type))
 
@@ -199,7 +201,8 @@ argmin = arg_min = _position_of("ArgMin", np.argmin)
 
 def _scan(type: str, function: Callable[..., Any], identity: int) -> Callable[..., Tensor]:
     def scan(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Tensor:
-        x, axis = as_tensor(x, None, NUMBER), fixed(axis, "axis")
+        x = as_tensor(x, None, NUMBER)
+        axis = one_axis(axis, x.static)
 
         def compute(x: Any) -> Any:
             rows = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]

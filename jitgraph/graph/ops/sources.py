@@ -9,8 +9,19 @@ from typing import Any
 import numpy as np
 
 from jitgraph.graph import dtypes, shapes
-from jitgraph.graph.building import alike, apply, as_tensor, fixed, integers, is_symbolic, known, known_shape, snapshot
-from jitgraph.graph.dtypes import FLOAT, REAL, as_dtype
+from jitgraph.graph.building import (
+    alike,
+    amount,
+    apply,
+    as_tensor,
+    fixed,
+    integers,
+    is_symbolic,
+    known,
+    known_shape,
+    snapshot,
+)
+from jitgraph.graph.dtypes import FLOAT, INTEGER, REAL, as_dtype
 from jitgraph.graph.graphs import get_default_graph
 from jitgraph.graph.tensors import Constant, Measure, Placeholder, Tensor, graph_of, unchanged
 
@@ -98,9 +109,14 @@ def ones_like(tensor: Any, dtype: Any = None, name: str | None = None, optimize:
 
 
 def eye(
-    num_rows: Any, num_columns: Any = None, batch_shape: Any = (), dtype: Any = dtypes.float32, name: str | None = None
+    num_rows: Any,
+    num_columns: Any = None,
+    batch_shape: Any = None,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
 ) -> Tensor:
-    lengths = integers([*(batch_shape or ()), num_rows, num_rows if num_columns is None else num_columns])
+    batch = () if batch_shape is None else batch_shape
+    lengths = integers([*batch, num_rows, num_rows if num_columns is None else num_columns])
 
     def compute(shape: list[int]) -> Any:
         return np.broadcast_to(np.eye(*shape[-2:], dtype=np.bool_), shape)
@@ -117,7 +133,10 @@ def _steps(start: float, limit: float, delta: float) -> int:
 
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None) -> Tensor:
     """Numbers from `start` up to but excluding `limit`, in the widest dtype of the three arguments."""
-    bounds = [as_tensor(value, None, REAL) for value in ((0, start, delta) if limit is None else (start, limit, delta))]
+    given = (0, start, delta) if limit is None else (start, limit, delta)
+    bounds = [as_tensor(value, None, INTEGER if dtype and as_dtype(dtype).is_integer else REAL) for value in given]
+    for bound in bounds:
+        shapes.with_rank(bound.static, 0, "each of start, limit and delta")
     result = as_dtype(dtype or max((bound.dtype for bound in bounds), key=lambda d: (d.is_floating, d.size)))
     values = [known(bound) for bound in bounds]
 
@@ -129,7 +148,7 @@ def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name
 
 
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None) -> Tensor:
-    ends, count = alike([start, stop], FLOAT), integers(num)
+    ends, count = alike([start, stop], FLOAT), amount(num, "num")
     return apply("LinSpace", np.linspace, [], (known(count),), name, dtype=ends[0].dtype, deciding=[*ends, count])
 
 
