@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -36,6 +37,19 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _check_session(sess: object, method: str) -> None:
+    if not (sess is None or isinstance(sess, Session)):
+        raise TypeError(f"{method} takes a session, or None, and then a path, but got {sess!r} first")
+
+
+def _suffix(step: Any) -> str:
+    if step is None:
+        return ""
+    if int(step) != step:  # rounding would let two checkpoints overwrite each other
+        raise ValueError(f"global_step must be a whole number, not {step!r}; put anything else in the path")
+    return f"-{int(step)}"
+
+
 class Saver:
     """Saves and restores variables by name: all of the default graph's, a list of them, or a dict from names.
 
@@ -55,6 +69,8 @@ class Saver:
         self._variables = dict(zip(names, variables))
         if len(self._variables) < len(variables):
             raise ValueError(f"the variables' names {names} are not distinct; pass a dict that names them")
+        if max_to_keep is not None and operator.index(max_to_keep) < 0:
+            raise ValueError(f"max_to_keep cannot be negative, but is {max_to_keep}; None keeps every checkpoint")
         self._max_to_keep = max_to_keep
         self._saved: dict[Path, str] = {}
         """The prefix of each file that it keeps, oldest first."""
@@ -70,13 +86,14 @@ class Saver:
 
         Of the checkpoints that this saver has written, only the last `max_to_keep` stay.
         """
+        _check_session(sess, "save")
         variables = list(self._variables.values())
         steps = [global_step] if isinstance(global_step, Operand) else []
         if sess is None:
             values = transact(lambda: [variable.numpy() for variable in variables + steps], (), {})
         else:
             values = sess.run(variables + steps)
-        prefix = os.fspath(save_path) + ("" if global_step is None else f"-{int(values[-1] if steps else global_step)}")
+        prefix = os.fspath(save_path) + _suffix(values[-1] if steps else global_step)
         arrays = [np.asarray(value, variable.op.tensor.dtype.dtype) for value, variable in zip(values, variables)]
         checkpoints.write(prefix, dict(zip(self._variables, arrays)))
 
@@ -93,6 +110,7 @@ class Saver:
 
     def restore(self, sess: Session | None, save_path: PathLike | None) -> None:
         """Set every variable from a checkpoint, or fail and change none. They need not be initialised."""
+        _check_session(sess, "restore")
         values = checkpoints.read(save_path, list(self._variables))
         for name, variable in self._variables.items():
             value, tensor = values[name], variable.op.tensor
@@ -136,6 +154,13 @@ class ExponentialMovingAverage:
         self.decay, self.num_updates, self.name = decay, num_updates, name
         self._averages: dict[Any, Variable] = {}
 
+    def _shadow(self, source: Tensor | Variable) -> Variable:
+        def start() -> Any:  # a function builds outside any `cond` that `apply` is called in
+            return source if isinstance(source, Variable) else ops.zeros(source.shape, source.dtype)
+
+        with source.graph.as_default(), source.graph.name_scope(None):
+            return Variable(start, trainable=False, name=self.average_name(source))
+
     def apply(self, var_list: Iterable[Any] | None = None) -> Operation:
         """An operation that moves each average towards its source. A tensor's average starts from zero."""
         decay, updates = self.decay, []
@@ -143,10 +168,12 @@ class ExponentialMovingAverage:
             count = ops.to_float(self.num_updates)
             decay = ops.minimum(decay, (1 + count) / (10 + count))
         for source in trainable_variables() if var_list is None else listed(var_list, "var_list"):
+            if not source.dtype.is_floating:
+                raise TypeError(
+                    f"only floats can be averaged, not {source!r}; use tf.cast, or leave it out of var_list"
+                )
             if source not in self._averages:
-                with source.graph.name_scope(None), source.graph.control_dependencies(None):
-                    start = source if isinstance(source, Variable) else ops.zeros(source.shape, source.dtype)
-                    self._averages[source] = Variable(start, trainable=False, name=self.average_name(source))
+                self._averages[source] = self._shadow(source)
             average = self._averages[source]
             updates.append(assign_sub(average, (average - source) * ops.cast(1 - decay, source.dtype)))
         return ops.group(updates, name=self.name)

@@ -122,3 +122,18 @@ def test_a_damaged_index_says_so(tmp_path, content):
 def test_one_variable_in_the_place_of_a_list_is_explained(build):
     with pytest.raises(TypeError, match="in brackets"):
         build(tf.Variable([1.0, 2.0]))
+
+
+def test_settings_that_would_lose_a_checkpoint_are_refused(tmp_path):
+    v = tf.Variable(1)
+    with pytest.raises(ValueError, match="None keeps every checkpoint"):
+        tf.train.Saver([v], max_to_keep=-1)
+    with pytest.raises(ValueError, match="whole number"):
+        tf.train.Saver([v]).save(None, tmp_path / "m", 0.25)
+    assert tf.train.Saver([v]).save(None, tmp_path / "m", np.float32(2)) == str(tmp_path / "m-2")
+
+
+@pytest.mark.parametrize("method", ["save", "restore"])
+def test_a_path_in_the_place_of_the_session_is_explained(tmp_path, method):
+    with pytest.raises(TypeError, match=f"{method} takes a session, or None, and then a path"):
+        getattr(tf.train.Saver([tf.Variable(1)]), method)(tmp_path, tf.Session())
