@@ -76,6 +76,8 @@ def words(expression):
 def consume(result):
     if isinstance(result, tuple | list):
         return [consume(part) for part in result]
+    if result.dtype.name == "uint8":
+        return 255 - result  # it must not wrap, since images may differ by a level
     return ~result if result.dtype.name == "bool" else result * result
 
 

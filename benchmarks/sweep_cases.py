@@ -48,6 +48,7 @@ NUMPY = [
         np.lib.stride_tricks.sliding_window_view(x, (3, 3)).max((2, 3))   np.dsplit(rgb, 3)   np.unstack(rgb, axis=2)
         np.moveaxis(rgb, 2, 0).copy()   np.rollaxis(rgb, 2)   np.swapaxes(rgb, 0, 1).copy()   np.reshape(x.T, -1)
         x.T.copy()   x.T + y   x[::-1, ::-1].copy()   x[::2, ::2].copy()   x.flatten()   rgb[..., ::-1].copy()
+        x.T + 1   x.T + y.T   z = np.pad(x.T, 1); z[2:, 1:-1] + z[:-2, 1:-1] + z[1:-1, 2:] + z[1:-1, :-2]
         z = x.copy(); np.copyto(z, y, where=m); z   z = x.copy(); np.putmask(z, m, y); z   z = x.copy(); z[m] = 0; z
         z = np.empty_like(x); z.fill(3); z   z = np.empty((n, n), x.dtype); z[...] = row; z   x[m].sum()
         z = x.copy(); z[1:-1, 1:-1] += y[2:, 2:]; z   z = x.copy(); z[i] = y; z
