@@ -20,6 +20,7 @@ from jitgraph.compiler.schedule import schedule
 from jitgraph.compiler.simplify import simplifier
 from jitgraph.compiler.tables import tabulate
 from jitgraph.compiler.traffic import Traffic
+from jitgraph.compiler.transposes import Orders, packer, read_crosswise
 from jitgraph.compiler.tuning import Target
 from jitgraph.ir import Node, prune, rewrite
 
@@ -38,12 +39,19 @@ class Plan(NamedTuple):
     """What each node of the traced graph turned into. It is empty unless asked for."""
 
 
-def plan(roots: Sequence[Node], target: Target, writes: Sequence[Write] = (), track: bool = False) -> Plan:
-    """`writes` says where the last of `roots` are to be stored."""
-    ranges, traffic = Ranges(), Traffic()
+def plan(
+    roots: Sequence[Node],
+    target: Target,
+    writes: Sequence[Write] = (),
+    track: bool = False,
+    copies: Orders | None = None,
+) -> Plan:
+    """`writes` says where the last of `roots` are to be stored, and `copies` which inputs to transpose first."""
+    traced, ranges, traffic = roots, Ranges(), Traffic()
     became = {node: node for node in prune(roots)} if track else {}
     for graph_pass in (
         lambda graph: rewrite(graph, simplifier(graph)),
+        *([lambda graph: rewrite(graph, packer(copies))] if copies else []),
         tabulate,
         lambda graph: rewrite(graph, sinker()),
         lambda graph: rewrite(graph, splitter(traffic)),
@@ -54,7 +62,10 @@ def plan(roots: Sequence[Node], target: Target, writes: Sequence[Write] = (), tr
         roots = [new[root] for root in roots]
         became = {old: new[node] for old, node in became.items() if node in new}
     roots = list(map(copied, roots))
-    groups = schedule(partition(lower(roots, ranges, traffic)))
+    stager = lower(roots, ranges, traffic)
+    if not copies and (copies := read_crosswise(stager)):
+        return plan(traced, target, writes, track, copies)
+    groups = schedule(partition(stager.steps[::-1]))
     in_place = store_in_place(groups, roots, writes)
     layouts: dict[Buffer, Layout] = {}
     steps = [group if isinstance(group, HandOver) else emit(group, layouts, target) for group in groups]

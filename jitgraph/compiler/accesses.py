@@ -80,7 +80,8 @@ class Statements(Expressions):
         if overlap:
             value = call("unrepeated", value, overlap, self.load(access), self.whole_tile)
         if len(pieces) > 1:
-            lines.append(f"{(name := self.signature.fresh('v'))} = spread({value.text}, {self.whole_tile})")
+            planes = self.signature.pattern(self.nest.lanes, 1, tuple(range(len(self.nest.channel_values))), False)
+            lines.append(f"{(name := self.signature.fresh('v'))} = spread({value.text}, {planes})")
         for channels, offset, pattern, pitch, scattered in pieces:
             part = f"pick({name}, {channels.start}, {len(channels)})" if len(pieces) > 1 else value
             if pitch:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jitgraph.compiler.index import Index
-from jitgraph.compiler.internal import is_packed_field
+from jitgraph.compiler.internal import is_unaligned_field
 from jitgraph.compiler.loops import Access, Buffer, HandOver, Store
 from jitgraph.compiler.schedule import Group
 from jitgraph.ir import Node, Shape, nodes
@@ -43,7 +43,7 @@ def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], wr
     own = {store.access.buffer.node: number for number, store in enumerate(loop.stores)}
     targets, redirected = [write.target for write in writes], set[Node]()
     for (target, starts, steps), value in zip(writes, roots[-len(writes) :]):
-        is_regular = value.dtype == target.dtype and not is_packed_field(target)
+        is_regular = value.dtype == target.dtype and not is_unaligned_field(target)
         if value in own and is_regular and targets.count(target) == roots.count(value) == stored.count(value) == 1:
             store = loop.stores[own[value]]
             place = tuple(map(Index.scaled, store.access.position, steps, starts))

@@ -35,7 +35,12 @@ class BlockCount(Node):
     block: int
 
 
-def is_packed_field(node: Node) -> bool:
+@nodes.primitive
+class Packed(Node):
+    """A copy in C order, which is always stored."""
+
+
+def is_unaligned_field(node: Node) -> bool:
     """Whether an input's strides are not whole elements, in which kernels count."""
     return isinstance(node, nodes.Input) and any(stride % node.dtype.itemsize for stride in node.strides)
 

@@ -13,8 +13,8 @@ from math import prod
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import regions, tuning
 from jitgraph.compiler.index import Position, variables_of
-from jitgraph.compiler.internal import BlockCount, Machine, needs_numpy
-from jitgraph.compiler.loops import HandOver, Loop, Stage, Term
+from jitgraph.compiler.internal import BlockCount, Machine, Packed, needs_numpy
+from jitgraph.compiler.loops import Loop, Term
 from jitgraph.compiler.ranges import Ranges
 from jitgraph.compiler.requests import Requests
 from jitgraph.compiler.stages import Stager, held_by
@@ -22,14 +22,14 @@ from jitgraph.compiler.traffic import Traffic
 from jitgraph.ir import Node, build, nodes, prune
 
 
-def lower(roots: Sequence[Node], ranges: Ranges, traffic: Traffic) -> list[Stage | HandOver]:
-    """Steps, in running order, that leave each root and each operand of a hand-over in a whole buffer."""
+def lower(roots: Sequence[Node], ranges: Ranges, traffic: Traffic) -> Stager:
+    """Makes the steps that leave each root and each operand of a hand-over in a whole buffer."""
     order = prune(roots)
     traffic.learn(order)
     stager = Stager(roots, order, ranges, traffic)
     for node in reversed(order):
         _visit(stager, node)
-    return stager.steps[::-1]
+    return stager
 
 
 def copied(root: Node) -> Node:
@@ -59,6 +59,8 @@ def _visit(stager: Stager, node: Node) -> None:
         stager.hand_over(node, requests)
     elif isinstance(node, BlockCount):
         stager.count(node, requests)
+    elif isinstance(node, Packed):
+        stager.pack(node, requests)
     elif node in stager.assembled:
         stager.assemble(node, requests)
     elif is_whole:

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import prod
 
-from jitgraph.compiler.internal import Machine, needs_numpy
+from jitgraph.compiler.internal import Machine, Packed, needs_numpy
 from jitgraph.ir import Node, Shape, build, nodes
 
 _ELEMENTWISE = (nodes.Map, nodes.Cast, Machine, nodes.Check)
@@ -40,7 +40,7 @@ def _is_flat(node: Node, flat: set[Node]) -> bool:
         return node.strides == build.contiguous_strides(node.shape, node.dtype.itemsize)
     if isinstance(node, nodes.Broadcast):
         return node.operands[0].size == 1
-    if not node.operands or needs_numpy(node):
+    if not node.operands or needs_numpy(node) or isinstance(node, Packed):
         return True
     return isinstance(node, (*_ELEMENTWISE, nodes.Reshape)) and flat.issuperset(node.operands)
 

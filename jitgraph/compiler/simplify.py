@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from jitgraph.compiler import tuning
-from jitgraph.compiler.internal import KERNEL_DTYPES, BlockCount, Machine, is_packed_field, needs_numpy
+from jitgraph.compiler.internal import KERNEL_DTYPES, BlockCount, Machine, is_unaligned_field, needs_numpy
 from jitgraph.interpreter import Interpreter, ResultMismatch, RunFailed
 from jitgraph.ir import Node, build, nodes, prune
 
@@ -36,8 +36,8 @@ def _simplify(kernel_work: Callable[[], int], node: Node) -> Node:
     if (folded := fold(node)) is not node:
         return folded
     match node:
-        case nodes.Input() if node.dtype in KERNEL_DTYPES and is_packed_field(node):
-            return build.call(_packed, [node], [(node.shape, node.dtype)])[0]
+        case nodes.Input() if node.dtype in KERNEL_DTYPES and is_unaligned_field(node):
+            return build.call(_aligned, [node], [(node.shape, node.dtype)])[0]
         case nodes.Map(operands=(x, nodes.Full() as number)) if not needs_numpy(node):
             return _with_number(node, x, number.value)
         case nodes.Matmul() if node.dtype in KERNEL_DTYPES and _suits_loops(node, kernel_work()):
@@ -51,7 +51,7 @@ def _simplify(kernel_work: Callable[[], int], node: Node) -> Node:
     return node
 
 
-def _packed(array: np.ndarray) -> tuple[np.ndarray]:
+def _aligned(array: np.ndarray) -> tuple[np.ndarray]:
     return (np.ascontiguousarray(array),)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from jitgraph.compiler import elements, regions, tuning
 from jitgraph.compiler import index as indices
 from jitgraph.compiler.index import Index, Position, Variable
-from jitgraph.compiler.internal import BlockCount, BlockReduce, needs_numpy
+from jitgraph.compiler.internal import BlockCount, BlockReduce, Packed, needs_numpy
 from jitgraph.compiler.loops import Access, Block, Buffer, HandOver, Loop, Stage, Store, Term
 from jitgraph.compiler.ranges import Ranges
 from jitgraph.compiler.regions import Request, Roles, Span, spread
@@ -17,7 +17,7 @@ from jitgraph.compiler.requests import Margin, Requester, Requests
 from jitgraph.compiler.traffic import Traffic
 from jitgraph.ir import Node, Shape, build, nodes
 
-_WITHOUT_EXPRESSION = (*nodes.VIEWS, nodes.Pad, BlockReduce, BlockCount)
+_WITHOUT_EXPRESSION = (*nodes.VIEWS, nodes.Pad, BlockReduce, BlockCount, Packed)
 
 
 def held_by(root: Node) -> Node:
@@ -169,11 +169,19 @@ class Stager(Requester):
                 self.underlays.add(pieces.pop(0)[0])
                 self.buffers[first] = buffer
         for piece, start, step in reversed(pieces):
-            loop = regions.make_loop(piece.shape, regions.result_roles(piece.shape, self.traffic[piece].pace))
-            self._add([loop], "it is assembled from pieces")
-            place = tuple(map(Index.scaled, loop.position, step, start))
-            loop.stores.append(Store(Access(buffer, place), self.demand(loop, piece, loop.position)))
+            self._copy(piece, buffer, start, step, "it is assembled from pieces")
         _load(requests, buffer)
+
+    def pack(self, node: Packed, requests: Requests) -> None:
+        buffer = self.whole_buffer(node)
+        self._copy(node.operands[0], buffer, (0,) * node.ndim, (1,) * node.ndim, "it would be read across its rows")
+        _load(requests, buffer)
+
+    def _copy(self, piece: Node, buffer: Buffer, start: Shape, step: Shape, reason: str) -> None:
+        loop = regions.make_loop(piece.shape, regions.result_roles(piece.shape, self.traffic[piece].pace))
+        self._add([loop], reason)
+        place = tuple(map(Index.scaled, loop.position, step, start))
+        loop.stores.append(Store(Access(buffer, place), self.demand(loop, piece, loop.position)))
 
     def count(self, node: BlockCount, requests: Requests) -> None:
         """For each run of the operand, clear a row of bins and then tally into it."""

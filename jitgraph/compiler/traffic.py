@@ -10,7 +10,7 @@ from math import inf, prod
 from typing import NamedTuple
 
 from jitgraph.compiler import tuning
-from jitgraph.compiler.internal import BlockCount, BlockReduce, Machine, needs_numpy
+from jitgraph.compiler.internal import BlockCount, BlockReduce, Machine, Packed, needs_numpy
 from jitgraph.ir import Node, Shape, build, nodes
 from jitgraph.ops import OPS
 
@@ -44,7 +44,7 @@ class Traffic(dict[Node, Estimate]):
         if isinstance(node, nodes.Input):
             return Estimate(tuple([abs(stride) // (node.dtype.itemsize or 1) for stride in node.strides]), node.size, 1)
         operands = [self[x] for x in node.operands]
-        if not operands or needs_numpy(node) or isinstance(node, (BlockReduce, BlockCount)):
+        if not operands or needs_numpy(node) or isinstance(node, (BlockReduce, BlockCount, Packed)):
             return Estimate(build.contiguous_strides(node.shape), node.size, 1)
         pace, size, cost = operands[0]
         for other in operands[1:]:

@@ -51,6 +51,10 @@ RECOMPUTED_IN_STENCIL = 3
 """The extra work for each element that is cheaper than keeping it in a ring."""
 RECOMPUTED_ELSEWHERE = 8
 """The same, where the alternative may be a whole array."""
+READS_BEFORE_COPY = 2
+"""An input that is read across its rows more often than this, in tiles, is transposed beforehand."""
+UNTILED_READ = 6
+"""What reading it an element at a time costs, in such reads."""
 INDEX_DEPTH = 5
 """An array that is read through more nested divisions and clamps than this is stored."""
 INLINED_PIECES = 8

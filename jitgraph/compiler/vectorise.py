@@ -91,7 +91,7 @@ def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, La
     if not loop.channels or not loop.lane:
         return True
     if any(not index.is_linear for store in loop.stores for index in store.access.position):
-        return False  # the rows of a tile
+        return _transposes_last(loop, terms, layouts)
     channels, count = set(loop.channels), prod([channel.extent for channel in loop.channels])
     score = 0  # the bytes that planar order would shuffle, less those that interleaved order would
     varying: dict[Term, set[str]] = {}
@@ -118,6 +118,18 @@ def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, La
     for store in loop.stores:
         weigh(store.access)
     return score > 0
+
+
+def _transposes_last(loop: Loop, terms: list[Term], layouts: dict[Buffer, Layout]) -> bool:
+    """Whether a loop over tiles reads so many transposed arrays that it is cheaper to transpose its results."""
+    if len(loop.channels) > 1 or any(store.value.dtype == bool for store in loop.stores):  # masks shuffle badly
+        return False
+    score = -len(loop.stores)
+    for buffer, position in [term.detail for term in terms if term.op == "load"]:
+        strides = layout_of(buffer, layouts).strides
+        steps = [abs(stride) for index, stride in zip(position, strides) if loop.channels[0] in index.variables]
+        score += 1 if steps == [1] else -1
+    return score > 0 and all(term.op not in ("pick", "within", "index") for term in terms)
 
 
 def _collapse(nest: Nest, shared: int) -> None:

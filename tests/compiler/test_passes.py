@@ -95,6 +95,45 @@ def test_a_transposition_reads_tiles(array):
     assert "load_across(" in text and "gather" not in text
 
 
+def cross(x):
+    x = np.pad(x, [(1, 1), (1, 1)] + [(0, 0)] * (x.ndim - 2), "edge")
+    return x[:-2, 1:-1] + x[2:, 1:-1] - x[1:-1, :-2] * x[1:-1, 2:]
+
+
+def crossed_in_place(x):
+    x[...] = cross(x)
+
+
+@pytest.mark.parametrize("array", [PLANE, BYTES], ids=["plane", "pixels"])
+@pytest.mark.parametrize("function", [cross, crossed_in_place, lambda x: cross(x - x.max(0))])
+def test_an_input_that_is_read_across_its_rows_is_transposed_once(function, array):
+    reason = "would be read across its rows"
+    assert reason not in explained(function, array)
+    assert explained(function, np.asfortranarray(array)).count(reason) == 1
+    assert explained(lambda x: function(np.rot90(x)), array).count(reason) == (function is not crossed_in_place)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.T * 2,
+        lambda x: x.T.max(1),
+        lambda x: cross(x.T[:20, :20]),
+        lambda x: cross(x.T).T,
+        lambda x: cross(x.T) + np.sort(x.T),
+    ],
+    ids=["read once", "reduced", "cropped", "turned back", "handed over"],
+)
+def test_other_transposed_inputs_are_not_copied(function):
+    assert "packed" not in explained(function, PLANE)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
+def test_a_function_of_transposed_arrays_is_transposed_last(dtype):
+    planes = np.moveaxis(BYTES, 2, 0).astype(dtype, order="C")
+    assert "interleaved=True" in explained(lambda a, b, c: a.T * b.T - c.T, *planes)
+
+
 def test_rows_read_at_another_pace_come_from_a_ring():
     def halved(x):
         x = np.sqrt(x)
