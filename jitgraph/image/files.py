@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
+import struct
 import uuid
 from pathlib import Path
 from typing import Any
@@ -58,7 +60,7 @@ def read_with_profile(path: PathLike, *, rgb: bool = False) -> tuple[np.ndarray,
         try:
             picture = Image.open(file, formats=list(dict.fromkeys(FORMATS.values())))
             _refuse_losses(picture)
-            ImageOps.exif_transpose(picture, in_place=True)
+            _turn_upright(picture)
             pixels = _as_rgb(picture) if rgb else to_array(picture)
             return _as_tiff_describes(pixels, getattr(picture, "tag_v2", {})), picture.info.get("icc_profile")
         except UnidentifiedImageError:
@@ -85,6 +87,15 @@ def _refuse_losses(picture: Any) -> None:
         )
     if deep_tiff and picture.mode in ("I", "F") and picture.tag_v2.prefix == b"MM" and picture.use_load_libtiff:
         raise NotImplementedError("has compressed big-endian samples, which Pillow misreads; read it with tifffile")
+
+
+def _turn_upright(picture: Image.Image) -> None:
+    """As viewers do, ignore an EXIF block that is damaged."""
+    picture.load()
+    with contextlib.suppress(SyntaxError, struct.error):
+        picture.getexif()
+    picture.info.pop("exif", None)  # Pillow would write it anew, which fails on a tag of the wrong type
+    ImageOps.exif_transpose(picture, in_place=True)
 
 
 def _is_deep(picture: Image.Image) -> bool:

@@ -52,6 +52,26 @@ def test_exif_orientation(tmp_path, noise, name, orientation, upright):
     np.testing.assert_array_equal(image.read(tmp_path / name), upright(stored))
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.jpg"])
+@pytest.mark.parametrize(
+    ("block", "upright"),
+    [
+        (b"not a TIFF header", np.asarray),
+        (b"MM\0*", np.asarray),
+        # Orientation 3, and a resolution that is text.
+        (b"MM\0*\0\0\0\x08\0\x02\x01\x12\0\x03\0\0\0\x01\0\x03\0\0\x01\x1b\0\x02\0\0\0\x02x\0\0\0\0\0\0\0",
+         lambda stored: stored[::-1, ::-1]),
+    ],
+    ids=["no header", "cut short", "a tag of the wrong type"],
+)  # fmt: skip
+def test_a_faulty_exif_block_does_not_spoil_the_picture(tmp_path, noise, name, block, upright):
+    picture = Image.fromarray(noise(8, 16, 3))
+    picture.save(tmp_path / name)
+    stored = image.read(tmp_path / name)
+    picture.save(tmp_path / name, exif=b"Exif\0\0" + block)
+    np.testing.assert_array_equal(image.read(tmp_path / name), upright(stored))
+
+
 def test_palettes_and_transparency(tmp_path):
     picture = Image.new("P", (2, 1))
     picture.putpalette([10, 20, 30, 40, 50, 60])
