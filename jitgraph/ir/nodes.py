@@ -18,6 +18,8 @@ Shape = tuple[int, ...]
 PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 _interned: dict[tuple[Any, ...], weakref.KeyedRef] = {}
+_USUAL = {np.dtype(name): np.dtype(name) for name in ("int32", "int64", "uint32", "uint64")}
+"""int64 for `longlong`, and so on. Equal dtypes share a node, so a rare one would leak to other arrays."""
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -57,6 +59,7 @@ class Node:
             if node is None:
                 node = object.__new__(cls)
                 node.__dict__.update(zip(cls.__match_args__, fields, strict=True))
+                node.dtype = _USUAL.get(node.dtype, node.dtype)
                 node.ndim, node.size, node.attributes = len(node.shape), prod(node.shape), fields[3:]
                 _interned[key] = weakref.KeyedRef(node, _forget, key)
             return node

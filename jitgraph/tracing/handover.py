@@ -15,7 +15,7 @@ import numpy as np
 from jitgraph.ir import build
 from jitgraph.runtime import ResultMismatch
 from jitgraph.tracing.context import abandon, current
-from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, Viewer, is_traced, lift, usual
+from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, Viewer, is_traced, lift
 from jitgraph.tracing.values import fingerprint, is_named_tuple, is_value
 
 DATA_DEPENDENT = frozenset(
@@ -160,7 +160,7 @@ def hand_over(
     else:
         trace.spend("calls to NumPy")
         handover.count = len(parts)
-        recorded = build.call(handover, sources, [(part.shape, usual(part.dtype)) for part in parts])
+        recorded = build.call(handover, sources, [(part.shape, part.dtype) for part in parts])
         trace.remember(recorded, [np.asarray(part) for part in parts])
         if not is_static and (name not in STEADY or any(x.is_scalar and x.dtype.kind in "iu" for x in operands)):
             trace.witnesses += recorded

@@ -18,7 +18,7 @@ from jitgraph.ir import Node, build, nodes, prune
 from jitgraph.ops import OPS
 from jitgraph.runtime import Executable, Planner, ResultMismatch, RunFailed
 from jitgraph.tracing.context import Abandoned, Cause, TraceError, active, is_in_try
-from jitgraph.tracing.tracer import LARGEST_CONSTANT, Buffer, Exposure, Tracer, usual
+from jitgraph.tracing.tracer import LARGEST_CONSTANT, Buffer, Exposure, Tracer
 
 if TYPE_CHECKING:
     from jitgraph.tracing.state import State
@@ -92,7 +92,7 @@ class Trace:
 
     def input(self, array: np.ndarray) -> Tracer:
         """A new input, of which `array` is an example."""
-        node = build.input(len(self.inputs), array.shape, usual(array.dtype), array.strides)
+        node = build.input(len(self.inputs), array.shape, array.dtype, array.strides)
         self.inputs.append(node)
         self.values[node] = array
         pitches = [abs(stride) for stride, length in zip(array.strides, array.shape) if length > 1]
@@ -108,7 +108,7 @@ class Trace:
         """A snapshot of `array`. One that came from this run's data is not worth hashing into the graph."""
         if self.sealed and self._breaks and array.nbytes > LARGEST_CONSTANT:
             return self.input(array.copy()).node
-        return build.constant(array.view(usual(array.dtype)))
+        return build.constant(array)
 
     def adopt(self, array: np.ndarray) -> None:
         """Trace a real array that the code made from exposed data. Freezing both keeps the two from drifting apart."""

@@ -16,13 +16,6 @@ from jitgraph.tracing.views import Layout, Step
 NUMERIC = "biufc"
 LARGEST_CONSTANT = 1 << 16  # bytes
 
-_USUAL = {np.dtype(name): np.dtype(name) for name in ("int32", "int64", "uint32", "uint64")}
-
-
-def usual(dtype: np.dtype) -> np.dtype:
-    """int64 for `longlong`, and so on. Equal dtypes share nodes and plans, so a rare one would leak to other arrays."""
-    return _USUAL.get(dtype, dtype)
-
 
 class Buffer:
     """The memory that an array and its views share. A write rebinds `node`."""

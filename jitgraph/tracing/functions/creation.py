@@ -15,7 +15,7 @@ from jitgraph.tracing.dispatch import call, implements
 from jitgraph.tracing.functions.elementwise import WEAK, astype, select, stretch
 from jitgraph.tracing.functions.indexing import assigned
 from jitgraph.tracing.functions.shapes import at_least, integers
-from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced, lift, rank, usual
+from jitgraph.tracing.tracer import LARGEST_CONSTANT, NUMERIC, Tracer, is_traced, lift, rank
 
 SHORT = LARGEST_CONSTANT // 8
 _COPY_MODES = {np._CopyMode.ALWAYS: True, np._CopyMode.NEVER: False, np._CopyMode.IF_NEEDED: None}
@@ -71,7 +71,7 @@ def _shape(shape: Any) -> Shape:
 @implements(np.full, creates=True)
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Tracer:
     shape = _shape(shape)
-    dtype = lift(fill_value).dtype if dtype is None else usual(np.dtype(dtype))
+    dtype = lift(fill_value).dtype if dtype is None else np.dtype(dtype)
     if dtype.kind not in NUMERIC:
         raise Unsupported
     value = fill_value if type(fill_value) is int else lift(fill_value)

@@ -14,7 +14,7 @@ from jitgraph.tracing.context import Unsupported, current
 from jitgraph.tracing.dispatch import call, implements
 from jitgraph.tracing.handover import destination, mutate, prepare
 from jitgraph.tracing.selection import Selection, is_lazy, shared_mask
-from jitgraph.tracing.tracer import NUMERIC, Tracer, lift, result, usual
+from jitgraph.tracing.tracer import NUMERIC, Tracer, lift, result
 
 BOOL = np.dtype(bool)
 WEAK = (int, float, complex)
@@ -82,7 +82,7 @@ def _resolve(ufunc: np.ufunc, kinds: tuple[Any, ...], **options: Any) -> tuple[n
     loop = ufunc.resolve_dtypes(kinds, **options)
     if any(dtype.kind not in NUMERIC for dtype in loop):
         raise Unsupported
-    return tuple(map(usual, loop))
+    return loop
 
 
 def _power(base: Node, exponent: Node) -> Node:
@@ -213,7 +213,7 @@ def select(condition: Any, /, *choices: Any) -> Tracer:
 def astype(
     x: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
 ) -> Tracer:
-    dtype = usual(np.dtype(dtype))
+    dtype = np.dtype(dtype)
     if dtype.kind not in NUMERIC or casting == "same_value":
         raise Unsupported
     if casting != "unsafe" and not np.can_cast(x.dtype, dtype, casting):

@@ -14,7 +14,7 @@ from jitgraph.tracing.context import Unsupported, current
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import astype, require, select, stretch
 from jitgraph.tracing.selection import is_lazy
-from jitgraph.tracing.tracer import Tracer, lift, rank, result, usual
+from jitgraph.tracing.tracer import Tracer, lift, rank, result
 
 _FOLDS: dict[np.ufunc, str] = {
     np.add: "add",
@@ -90,7 +90,7 @@ class Domain:
 
 @functools.lru_cache(maxsize=512)
 def _result_dtype(ufunc: np.ufunc, own: np.dtype, asked: Any) -> np.dtype:
-    return usual(ufunc.reduce(np.zeros(1, own), dtype=asked).dtype)
+    return ufunc.reduce(np.zeros(1, own), dtype=asked).dtype
 
 
 def _neutral(ufunc: np.ufunc, dtype: np.dtype) -> Any:
