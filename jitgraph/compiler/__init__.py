@@ -63,8 +63,8 @@ def plan(
         became = {old: new[node] for old, node in became.items() if node in new}
     roots = list(map(copied, roots))
     stager = lower(roots, ranges, traffic)
-    if not copies and (copies := read_crosswise(stager)):
-        return plan(traced, target, writes, track, copies)
+    if not copies and (wanted := read_crosswise(stager)):
+        return plan(traced, target, writes, track, wanted)
     groups = schedule(partition(stager.steps[::-1]))
     in_place = store_in_place(groups, roots, writes)
     layouts: dict[Buffer, Layout] = {}

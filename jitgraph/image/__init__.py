@@ -68,6 +68,7 @@ def _find(name: str) -> object:
         tensorflow = importlib.import_module("jitgraph.graph.image_ops")
         if name in tensorflow.__all__:
             return getattr(tensorflow, name)
+        importlib.import_module("jitgraph.graph.missing").missing("image.")(name)
     raise AttributeError(f"module 'jitgraph.image' has no attribute {name!r}")
 
 

@@ -18,6 +18,7 @@ from jitgraph.tracing import Function
 Pair = int | Sequence[int]
 Color = float | Sequence[float]
 _Body = TypeVar("_Body", bound=Callable[..., Any])
+_REMEDIES = {"dask": "map_tiles runs a transform on a Dask array", "read_value": "pass its .read_value()"}
 
 
 class Transform(Function):
@@ -37,8 +38,10 @@ def transform(body: _Body) -> _Body:
 def image_axes(img: np.ndarray) -> tuple[int, int]:
     """The axes of the rows and of the columns."""
     if not isinstance(img, np.ndarray):
-        remedy = "map_tiles runs a transform on a Dask array" if hasattr(img, "dask") else "image.read loads a file"
+        remedy = next((text for sign, text in _REMEDIES.items() if hasattr(img, sign)), "image.read loads a file")
         raise TypeError(f"an image must be a NumPy array or a Pillow image, not {type(img).__name__}; {remedy}")
+    if hasattr(img, "mask"):
+        raise TypeError("a transform would lose the mask of a masked array; call .filled() on it first")
     if img.ndim < 2:
         raise ValueError(f"an image must be HW, HWC or a batch of HWC, but has shape {img.shape}")
     rows = max(img.ndim - 3, 0)

@@ -127,11 +127,25 @@ def test_a_result_in_the_place_of_a_fetch_is_explained():
 
 @pytest.mark.parametrize(
     ("name", "hint"),
-    [("train.AdamOptimizer", "optimisers"), ("gradients", "Gradients"), ("nn.ctc_loss", "docs"), ("data", "feed")],
+    [
+        ("train.AdamOptimizer", "optimisers"),
+        ("gradients", "Gradients"),
+        ("nn.ctc_loss", "docs"),
+        ("data", "feed"),
+        ("image.decode_jpeg", "jitgraph.image"),
+    ],
 )
 def test_a_missing_name_says_so(name, hint):
     with pytest.raises(AttributeError, match=f"does not support tf.{name}.*{hint}"):
         eval(f"tf.{name}")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_infinite_imaginary_part_leaves_the_real_part_alone(backend, dtype):
+    y = tf.placeholder(dtype)
+    z = tf.complex(1.0, y)
+    assert tf.Session(backend=backend).run(z, {y: [[np.inf, 2]]}).tolist() == [[complex(1, np.inf), 1 + 2j]]
+    assert tf.Session(backend=backend).run(z, {y: -np.inf}) == complex(1, -np.inf)
 
 
 def test_any_name_is_safe_to_run(backend):

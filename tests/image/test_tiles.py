@@ -50,6 +50,7 @@ TILEABLE = {
     "borders joined on": lambda x: np.concatenate([x[1::-1], x[:-3] - x[3:], x[-1:]]),
     "borders written": interior,
     "in place": in_place,
+    "gradient": lambda x: np.hypot(*np.gradient(x, axis=(0, 1))),
 }
 REFUSED = {
     "mean": (lambda x: x - x.mean(), "reduction"),

@@ -132,11 +132,14 @@ def test_a_damaged_pillow_image_raises_pillows_error(noise, tmp_path):
     [
         (lambda x: image.resize("photo.png", 9), "not str; image.read"),
         (lambda x: image.resize(da.from_array(x), 9), "map_tiles"),
+        (lambda x: image.flip_left_right(jitgraph.Variable(x)), "read_value"),
+        (lambda x: image.box_blur(np.ma.masked_less(x, 9)), "filled"),
         (lambda x: image.pad(x, (1, -1)), "must not be negative"),
         (lambda x: image.letterbox(x, 9, fill="white"), "such as .255, 255, 255., not 'white'"),
         (lambda x: image.alpha_composite(x, "white"), "such as .255, 255, 255., not 'white'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::jitgraph.PlainWarning")
 def test_a_mistake_names_its_remedy(noise, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(noise(5, 7, 4))

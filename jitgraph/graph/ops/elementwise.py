@@ -75,6 +75,12 @@ def _true_divide(x: Any, y: Any) -> Any:
     return x.astype(dtype) / y.astype(dtype) if x.dtype != dtype else x / y
 
 
+def _complex(x: Any, y: Any) -> Any:
+    """`x + y * 1j` would have a NaN for its real part where `y` is infinite."""
+    dtype = np.result_type(x.dtype, 1j)
+    return np.stack(np.broadcast_arrays(x, y), -1).astype(np.finfo(dtype).dtype, order="C").view(dtype)[..., 0]
+
+
 def logistic(x: Any) -> Any:
     return 1 / (1 + np.exp(-x))
 
@@ -98,7 +104,7 @@ maximum = binary("Maximum", np.maximum, REAL)
 minimum = binary("Minimum", np.minimum, REAL)
 squared_difference = binary("SquaredDifference", lambda x, y: np.square(x - y), REAL)
 atan2 = binary("Atan2", np.arctan2, FLOAT)
-complex = binary("Complex", lambda x, y: x + y * 1j, FLOAT, lambda dtype: as_dtype(np.result_type(dtype.dtype, 1j)))
+complex = binary("Complex", _complex, FLOAT, lambda dtype: as_dtype(np.result_type(dtype.dtype, 1j)))
 
 equal = binary("Equal", np.equal, ANY, _truth)
 not_equal = binary("NotEqual", np.not_equal, ANY, _truth)

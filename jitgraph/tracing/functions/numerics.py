@@ -196,10 +196,10 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
         # Repeating the edge turns the central difference into the one-sided one, which spans half the distance.
         padded = Tracer(build.pad(f.node, place, 1, 1, "edge"), f.in_order)
         rise = padded[along(place, slice(2, None))] - padded[along(place, slice(-2))]
-        position = call(np.indices, f.shape, sparse=True)[place]
         dtype = common_dtype(rise, operand(spacing))
-        at_edge = (position == 0) | (position == f.shape[place] - 1)
-        run = select(at_edge, astype(lift(spacing), dtype), astype(lift(2.0 * spacing), dtype))
+        inside = build.full(build.replaced((1,) * f.ndim, place, f.shape[place] - 2), True, np.dtype(bool))
+        is_inside = Tracer(build.pad(inside, place, 1, 1, "constant", build.full((), False, inside.dtype)), True)
+        run = select(is_inside, astype(lift(2.0 * spacing), dtype), astype(lift(spacing), dtype))
         slopes.append(astype(rise / run, f.dtype))
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
