@@ -446,11 +446,11 @@ RULES = {
 def report(seed, backends):
     """The smallest failing form of the program for `seed`, or None if it passes."""
     program = Generator(seed).program()
-    with guard_pages(at_end=seed % 2):
+    with guard_pages(seed):
         if not program.failure(backends):
             return None
-    program = program.shrunk(backends)
-    return f"seed {seed}: {program.failure(backends)}\n{program.source}\n"
+        program = program.shrunk(backends)
+        return f"seed {seed}: {program.failure(backends)}\n{program.source}\n"
 
 
 def main():

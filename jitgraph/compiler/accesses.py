@@ -15,8 +15,9 @@ from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
 from jitgraph.compiler.expressions import Code, Expressions, call, total
 from jitgraph.compiler.index import Atom, Index, Lookup
-from jitgraph.compiler.layout import Address, layout_of
+from jitgraph.compiler.layout import CACHE_LINE, Address, layout_of
 from jitgraph.compiler.loops import Access, Buffer
+from jitgraph.compiler.vectorise import Nest
 from jitgraph.ir import nodes
 
 _WORD = 4
@@ -33,8 +34,13 @@ class _Piece(NamedTuple):
     scattered: Code | None = None
 
 
-def is_streamed(result: Buffer) -> bool:
-    return result.node.size * result.dtype.itemsize >= tuning.STREAMED_BYTES
+def is_streamed(result: Buffer, nest: Nest) -> bool:
+    """Whether a result had better bypass the cache. A line that two rows share would be written both ways, slowly."""
+    footprint = sum([x.node.size * x.dtype.itemsize for x in nest.read | nest.written if not x.is_temporary])
+    if result.node.size * result.dtype.itemsize < tuning.STREAMED_BYTES or footprint < tuning.CACHED_BYTES:
+        return False
+    row = nest.loop.lane.extent * result.dtype.itemsize if nest.loop.lane else 0
+    return result not in nest.read and (row >= tuning.STREAMED_ROW or row % CACHE_LINE == 0)
 
 
 class Statements(Expressions):
@@ -110,9 +116,7 @@ class Statements(Expressions):
         return is_result and is_wide and 0 < self.stride(address) <= tuning.CHANNELS
 
     def streams(self, buffer: Buffer) -> str:
-        return self.signature.integer(
-            "streams", is_streamed(buffer) and buffer not in self.nest.read, (buffer, "streams")
-        )
+        return self.signature.integer("streams", is_streamed(buffer, self.nest), (buffer, self.nest))
 
     def skew(self, access: Access) -> str:
         """How many lanes early a row must start for its stores to be aligned, as streaming stores have to be."""

@@ -12,7 +12,7 @@ from jitgraph.compiler.reach import roll_of
 from jitgraph.compiler.schedule import Group, Ring
 from jitgraph.ir import Shape
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 class Layout(NamedTuple):
@@ -56,7 +56,7 @@ def lay_out(loop: Loop, write: Access, ring: Ring | None, interleaved: bool) -> 
             strides[axis], size = size, size * buffer.shape[axis]
     if not ring:
         return Layout(tuple(strides), size)
-    per_line = _CACHE_LINE // buffer.dtype.itemsize
+    per_line = CACHE_LINE // buffer.dtype.itemsize
     start = -sum([index.offset * stride for index, stride in zip(position, strides)]) % per_line
     # An odd number of cache lines, so that the rows of a ring do not compete for one cache set.
     strides[ring.axes[-1]] = pitch = ((start + size) // per_line + 1 | 1) * per_line

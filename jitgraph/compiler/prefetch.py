@@ -54,6 +54,7 @@ class NextRows:
 
     def __init__(self, group: Group, nests: dict[Loop, Nest]) -> None:
         self.group, furthest, weights = group, dict[Buffer, Stream](), {}
+        self.last = nests[group.root.loops[0]]
         for stage, timing in reversed(group.stages.items()) if len(group.stages) > 1 else ():
             nest = nests[stage.loops[0]]
             if nest.loop.lane and len(nest.loop.outer) == group.depth:
@@ -71,7 +72,7 @@ class NextRows:
         lines, counters = [], [f"batch{place}" for place in range(self.group.depth - 1)] + ["t"]
         for number, (buffer, start, pitches, _) in enumerate(self.streams):
             # What is streamed out must not be fetched, so all its requests go to the first row.
-            moves = not (buffer in self.group.root.writes() and is_streamed(buffer))
+            moves = not (buffer in self.group.root.writes() and is_streamed(buffer, self.last))
             terms = [f"{signature.integer('pitch', pitch * moves)} * {name}" for pitch, name in zip(pitches, counters)]
             lines.append(f"ahead{number} = {' + '.join([*terms, signature.integer('start', start * moves)])}")
         return lines

@@ -38,6 +38,8 @@ SUMMED_IN_SEQUENCE = 16
 """A float accumulator takes this many terms, and is then added to a second one."""
 BLOCK_ALONG = 8192
 """A longer reduction along memory is cut into blocks of this size, for threads and for accuracy."""
+REDUCED_ROW = 1024
+"""Shorter rows are reduced several at a time where they can be, since each ends with a fold across its lanes."""
 BLOCK_ACROSS = 32
 """The same for a reduction across rows, where each term is another stream for the prefetcher."""
 COUNTED_TOGETHER = 1 << 15
@@ -73,4 +75,6 @@ PREFETCHED_ARRAYS = 4
 PREFETCHED_AHEAD = 4096
 """In bytes."""
 STREAMED_BYTES = 12 << 20
-"""A result this large would not stay in the cache, so its stores go straight to memory."""
+CACHED_BYTES = 36 << 20
+STREAMED_ROW = 2048
+"""Stores go straight to memory if a result, all the arrays of its kernel, and its rows have this many bytes."""

@@ -15,6 +15,7 @@ from unittest import mock
 import numpy as np
 
 from jitgraph import compiler, ir
+from jitgraph.compiler import accesses
 from jitgraph.compiler.layout import layout_of
 from jitgraph.compiler.vectorise import vectorise
 from jitgraph.ir import build
@@ -40,9 +41,17 @@ def guarded(shape, dtype, at_end):
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def guard_pages(at_end):
-    """Plans that are made in this context get their results and temporaries from `guarded`."""
-    return mock.patch.object(program, "allocate", lambda shape, dtype: guarded(shape, dtype, at_end))
+@contextlib.contextmanager
+def guard_pages(seed):
+    """Plans that are made in this context get their results and temporaries from `guarded`.
+
+    For some seeds their stores also bypass the cache, as otherwise only those of huge arrays do.
+    """
+    with (
+        mock.patch.object(program, "allocate", lambda shape, dtype: guarded(shape, dtype, at_end=seed % 2)),
+        mock.patch.object(accesses, "is_streamed", lambda result, nest: seed % 3 == 0 and result not in nest.read),
+    ):
+        yield
 
 
 class Generator:
@@ -296,7 +305,7 @@ def check(seed):
         expected = Planner("interpreter").prepare(generator.inputs, outputs).run(*generator.arrays)
     except RunFailed:
         expected = None
-    with guard_pages(at_end=seed % 2):
+    with guard_pages(seed):
         compiled = Planner("compiled").prepare(generator.inputs, outputs)
     if expected is None:
         with contextlib.suppress(RunFailed):  # the bad index may be one that no result needs
