@@ -86,7 +86,11 @@ def _waste(stager: Stager, node: Node, requests: Requests) -> str:
     if any(indices.depth_of(at) > tuning.INDEX_DEPTH for _, at in requests):
         return "its index has grown too long"
     # Reads that differ only in their channel share their work once channels are unrolled.
-    long = [axis for axis, length in enumerate(node.shape) if length > tuning.CHANNELS]
+    long = [
+        axis
+        for axis, length in enumerate(node.shape)
+        if length > tuning.CHANNELS or any(at[axis].variables.difference(loop.channels) for loop, at in requests)
+    ]
     places = {(loop, tuple([at[axis] for axis in long])) for loop, at in requests}
     cost, evaluations = stager.traffic[node].cost, sum([_evaluations(*place) for place in places])
     is_gathered = any(loop.lane in lookup.variables for loop, at in places for i in at for lookup in i.lookups)

@@ -10,16 +10,22 @@ The blocks follow from the shape alone, so no result depends on the number of th
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 
 from jitgraph.compiler import tuning
 from jitgraph.compiler.internal import BlockReduce, needs_numpy
+from jitgraph.compiler.reshapes import is_flat
 from jitgraph.compiler.traffic import Traffic
 from jitgraph.ir import Node, build, nodes
 
 
 def splitter(traffic: Traffic) -> Callable[[Node], Node]:
+    flat: set[Node] = set()
+
     def split(node: Node) -> Node:
         traffic.learn([node])
+        if is_flat(node, flat):
+            flat.add(node)
         if not isinstance(node, nodes.Reduce) or needs_numpy(node):
             return node
         x = node.operands[0]
@@ -28,6 +34,8 @@ def splitter(traffic: Traffic) -> Callable[[Node], Node]:
         rereads = x.size > 4 * source_size and node.size > 2 * tuning.BLOCK_ACROSS * tuning.SHORT_AXIS
         if rereads or count <= 2 * tuning.BLOCK_ACROSS:
             return node
+        if x in flat and (merged := _with_longer_rows(node)):
+            return build.reshape(split(merged), node.shape)
         outermost = max(node.axes, key=lambda axis: (x.shape[axis] > tuning.CHANNELS, pace[axis], -axis))
         along = traffic.lane_axis(node) == outermost
         if along and count <= min(2 * tuning.BLOCK_ALONG, tuning.CHANNELS * x.shape[outermost]):
@@ -49,7 +57,7 @@ def splitter(traffic: Traffic) -> Callable[[Node], Node]:
     def search(op: str, x: Node) -> Node:
         """Keeping track of places costs several times what a maximum does, so that is left for one block."""
         extreme = "minimum" if op == "argmin" else "maximum"
-        if rows := _as_rows(x):
+        if x not in flat and (rows := _as_rows(x)):
             block, bests = rows.size // rows.shape[0], split(build.reduce(extreme, rows, range(1, rows.ndim)))
         else:
             block, x = tuning.BLOCK_ALONG, build.reshape(x, (x.size,))
@@ -62,10 +70,22 @@ def splitter(traffic: Traffic) -> Callable[[Node], Node]:
     return split
 
 
-def _as_rows(flat: Node) -> Node | None:
-    """The array that was flattened, if its rows make good blocks. Walking those needs no division."""
-    if not isinstance(flat, nodes.Reshape):
+def _with_longer_rows(node: nodes.Reduce) -> Node | None:
+    """The same reduction with its operand's last axes merged, if they are short and all reduced."""
+    (x,) = node.operands
+    first = x.ndim - 1
+    while first in node.axes and first - 1 in node.axes and prod(x.shape[first:]) < tuning.REDUCED_ROW:
+        first -= 1
+    if first == x.ndim - 1:
         return None
-    (source,) = flat.operands
+    rows = build.reshape(x, (*x.shape[:first], prod(x.shape[first:])))
+    return build.reduce(node.op, rows, [axis for axis in node.axes if axis <= first])
+
+
+def _as_rows(vector: Node) -> Node | None:
+    """The array that was flattened, if its rows make good blocks. Walking those needs no division."""
+    if not isinstance(vector, nodes.Reshape):
+        return None
+    (source,) = vector.operands
     rows = build.reshape(source, tuple([length for length in source.shape if length > 1]))
     return rows if min(rows.shape[0], rows.size // rows.shape[0]) > tuning.SHORT_AXIS else None

@@ -18,10 +18,10 @@ _ELEMENTWISE = (nodes.Map, nodes.Cast, Machine, nodes.Check)
 
 
 def sinker() -> Callable[[Node], Node]:
-    flat: set[Node] = set()  # what one index can walk, however its axes are grouped
+    flat: set[Node] = set()
 
     def sink(node: Node) -> Node:
-        if _is_flat(node, flat):
+        if is_flat(node, flat):
             flat.add(node)
             return node
         if isinstance(node, nodes.Reshape):
@@ -35,7 +35,8 @@ def sinker() -> Callable[[Node], Node]:
     return sink
 
 
-def _is_flat(node: Node, flat: set[Node]) -> bool:
+def is_flat(node: Node, flat: set[Node]) -> bool:
+    """Whether one index can walk a node, however its axes are grouped. `flat` has the operands of which that holds."""
     if isinstance(node, nodes.Input):
         return node.strides == build.contiguous_strides(node.shape, node.dtype.itemsize)
     if isinstance(node, nodes.Broadcast):

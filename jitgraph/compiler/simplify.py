@@ -123,7 +123,9 @@ def _suits_loops(node: Node, kernel_work: int) -> bool:
         source = source.operands[0]
     convolves = isinstance(source, nodes.Window) and weights.size * node.dtype.itemsize <= tuning.RING_BYTES
     minor = 0 if isinstance(weights, nodes.Transpose) else kernel_work // 4
-    thin = min(rows, columns) == 1 or max(depth, min(rows, columns)) <= tuning.CHANNELS
+    few_rows, few_columns = rows <= tuning.CHANNELS, columns <= tuning.CHANNELS
+    thin = min(rows, columns) == 1 or (few_rows and (few_columns or depth <= tuning.CHANNELS))
+    thin |= few_columns and depth < tuning.SHORT_AXIS
     return node.dtype.kind != "f" or thin or convolves or _multiplications(node) <= max(tuning.SMALL_MATMUL, minor)
 
 

@@ -1,5 +1,7 @@
 """Each optimisation happens where it should, and keeps NumPy's answer."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -267,3 +269,23 @@ def test_a_filled_result_is_fresh_on_every_call(fill):
         first, second = compiled(PLANE)
         assert first.tobytes() == np.full_like(PLANE, fill).tobytes() and not np.shares_memory(first, second)
         first += 1
+
+
+@pytest.mark.parametrize(("width", "streams"), [(20, False), (32, True), (1001, True)])
+def test_a_huge_result_bypasses_the_cache_unless_its_rows_are_short_and_ragged(width, streams):
+    x = RANDOM.integers(0, 9, (5_000_000 // width, width), np.int32)
+    assert f"streams0={streams:d}" in explained(lambda x, row: x + row, x, x[0])
+
+
+@pytest.mark.parametrize("shape", [(3000, 20), (10, 12, 9, 50), (9000, 2, 2)])
+def test_short_rows_are_reduced_together(shape):
+    x = RANDOM.integers(-99, 99, shape, np.int32)
+    explained(lambda x: np.stack([x.max(), x.argmin(), x.sum()]), x)
+    text = explained(lambda x: (x * x + 1).max()[None], x).partition("Optimised IR")[2]
+    assert re.search(r"= reshape .*\d{4}]", text) and "is read" not in text
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(3, 5000, 3), (5000, 15, 3), (4, 4, 5000)])
+def test_a_thin_product_needs_no_blas(rows, depth, columns):
+    a, b = [RANDOM.integers(-9, 9, shape).astype(np.float32) for shape in [(rows, depth), (depth, columns)]]
+    assert "NumPy:" not in explained(lambda a, b: a @ b + 1, a, b)
