@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,11 +54,22 @@ def hue(img: np.ndarray, turns: float) -> np.ndarray:
     return restore(from_hsv(sixths + 6 * turns, purity, value), img.dtype)
 
 
+def _not_negative(exponent: Any) -> Any:
+    if isinstance(exponent, np.ndarray | np.generic):
+        # A branch on data would break the trace. `choose` refuses an entry of 1 here, and fuses.
+        try:
+            return np.choose(~np.greater_equal(exponent, 0), [exponent])
+        except ValueError:
+            pass
+    elif exponent >= 0:
+        return exponent
+    raise ValueError(f"the exponent must not be negative, but is {exponent}")
+
+
 @transform
 def gamma(img: np.ndarray, exponent: float) -> np.ndarray:
     """Raise levels from 0 to 1 to a power, as `skimage.exposure.adjust_gamma`. Negative floats count as 0."""
-    if not exponent >= 0:
-        raise ValueError(f"the exponent must not be negative, but is {exponent}")
+    exponent = _not_negative(exponent)
     unit = as_unit(img)
     return from_unit((np.maximum(unit, 0) if img.dtype.kind == "f" else unit) ** exponent, img.dtype)
 

@@ -72,6 +72,9 @@ def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         args, kwargs = args[:-1], {"out": args[-1], **kwargs}
     out = kwargs.pop("out", None) if key != "__call__" else None
     if out is not None:
+        is_pointwise = function is np.clip or key == "outer"
+        if is_pointwise and kwargs.get("where", True) is not True:  # what it leaves out must stay as it is
+            abandon(f"{function.__name__} is called with out= and where=")
         return _store(_call(function, args, kwargs), out[0] if type(out) is tuple else out, function)
 
     implementation = IMPLEMENTATIONS.get(key)
@@ -95,5 +98,7 @@ def _store(value: Any, out: Any, function: Any) -> Any:
     casts = function is np.clip and np.can_cast(value.dtype, out.dtype, "same_kind")
     if value.shape != out.shape or not (value.dtype == out.dtype or casts):
         abandon(f"{function.__name__} is given an out= of another shape or dtype than its result")
+    if function is np.dot and not (out.ndim and out.flags.c_contiguous):
+        abandon("dot is given an out= that it may refuse")
     out[...] = value
     return out

@@ -26,7 +26,7 @@ from jitgraph.tracing.seal import Inlined, is_picture, with_pixels
 from jitgraph.tracing.signature import Arguments, TensorSpec, conforming
 from jitgraph.tracing.state import transact
 from jitgraph.tracing.trace import Trace
-from jitgraph.tracing.tracer import Buffer, Tracer, leaves
+from jitgraph.tracing.tracer import Buffer, Tracer
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -72,8 +72,15 @@ def _scalar_key(value: Any) -> Any:
 
 
 def _all_leaves(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-    values = list(leaves((*args, *kwargs.values())))
-    return values + [leaf for value in values if type(value) is dict for leaf in leaves(tuple(value.values()))]
+    """What the arguments hold. A caller's containers may hold themselves, or nest too deeply for recursion."""
+    values, found, seen = [*args, *kwargs.values()], [], set()
+    for value in values:
+        if type(value) not in (list, tuple, dict):
+            found.append(value)
+        elif id(value) not in seen:
+            seen.add(id(value))
+            values.extend(value.values() if type(value) is dict else value)
+    return found
 
 
 class Function(Inlined, Generic[P, R]):

@@ -45,7 +45,7 @@ UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": n
 
 FORWARDED = """all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max mean min nonzero
 prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var""".split()  # noqa: SIM905
-"""Methods that are the NumPy function of the same name."""
+"""Methods that are the NumPy function of the same name, unless `_ArrayMethods` gives one other parameters."""
 
 _SIMPLE = frozenset({Tracer, int, float})
 
@@ -69,7 +69,7 @@ def _shortcut(ufunc: np.ufunc, base: Tracer, exponent: Any) -> tuple[Any, ...]:
     if ufunc is np.power and not base.is_scalar:
         if type(exponent) is int and exponent == 2:
             return np.square, base
-        if base.dtype.kind == "c" and type(exponent) in (int, float) and exponent in (-1, 0.5):
+        if base.dtype.char in "eFDG" and type(exponent) in (int, float) and exponent in (-1, 0.5):
             return np.sqrt if exponent == 0.5 else np.reciprocal, base
     return ufunc, base, exponent
 
@@ -140,28 +140,44 @@ def _layout(array: Tracer) -> Layout:
 
 
 class Flat:
-    """`ndarray.flat`."""
+    """`ndarray.flat`: an iterator, which indexing rewinds."""
 
     def __init__(self, array: Tracer) -> None:
-        self._array = array
+        self._array, self._position = array, 0
 
     def __len__(self) -> int:
         return self._array.size
 
     def __iter__(self) -> Iterator[Tracer]:
-        return (self[position] for position in range(len(self)))
+        return self
+
+    def __next__(self) -> Tracer:
+        if self._position == len(self):
+            raise StopIteration
+        self._position += 1
+        return self._array.flatten()[self._position - 1]
+
+    def _rewound(self, key: Any) -> Tracer:
+        is_array = key is not None and type(key) not in (int, slice, tuple, type(...))
+        if key is None or type(key) is tuple or (is_array and lift(key).dtype.kind == "b" and rank(key) != 1):
+            abandon("it indexes .flat with neither positions nor a mask")
+        self._position = 0
+        return self._array.flatten()
 
     def __getitem__(self, key: Any) -> Tracer:
-        return self._array.flatten()[key]
+        return self._rewound(key)[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if rank(value):
             abandon("it assigns an array through .flat")
-        flat = self._array.flatten()
+        flat = self._rewound(key)
         flat[key] = value
         self._array[...] = flat.reshape(self._array.shape)
 
     def __getattr__(self, name: str) -> Any:
+        abandon("it uses .flat as an array")
+
+    def __eq__(self, other: object) -> bool:
         abandon("it uses .flat as an array")
 
 
@@ -229,7 +245,9 @@ class _ArrayMethods:
     def __iter__(self: Any) -> Iterator[Tracer]:
         return map(self.__getitem__, range(len(self)))
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self: Any, value: Any) -> bool:
+        if self.is_scalar:
+            raise TypeError(f"argument of type 'numpy.{self.dtype}' is not iterable")
         return bool(np.any(self == value))
 
     def __getitem__(self: Any, key: Any) -> Tracer:
@@ -273,6 +291,9 @@ class _ArrayMethods:
     def clip(self, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Tracer:
         return call(np.clip, self, min, max, out=out, **kwargs)
 
+    def choose(self, *choices: Any, **kwargs: Any) -> Tracer:
+        return call(np.choose, self, choices[0] if len(choices) == 1 else choices, **kwargs)
+
     def compress(self, condition: Any, axis: int | None = None) -> Tracer:
         return call(np.compress, condition, self, axis)
 
@@ -287,10 +308,10 @@ class _ArrayMethods:
     def partition(self, *args: Any, **kwargs: Any) -> None:
         call(np.ndarray.partition, self, *args, **kwargs)
 
-    def view(self: Any, dtype: Any = None) -> Tracer:
+    def view(self: Any, dtype: Any = np.ndarray) -> Tracer:
         if self.is_scalar or (isinstance(dtype, type) and issubclass(dtype, np.ndarray) and dtype is not np.ndarray):
             abandon("view() changes the class of an array")
-        if dtype is None or dtype is np.ndarray or np.dtype(dtype) == self.dtype:
+        if dtype is np.ndarray or np.dtype(dtype) == self.dtype:
             return self.viewed()
         dtype = np.dtype(dtype)
         if dtype.itemsize != self.itemsize and self.strides[-1:] != (self.itemsize,):
@@ -314,7 +335,7 @@ def _install() -> None:
         )
 
     members = {name: member for name, member in vars(_ArrayMethods).items() if name not in vars(type("Bare", (), {}))}
-    members |= {name: forward(getattr(np, name)) for name in FORWARDED}
+    members |= {name: forward(getattr(np, name)) for name in FORWARDED if name not in members}
     members |= {f"__{name}__": forward(ufunc) for name, ufunc in UNARY.items()}
     members |= {f"__{name}__": operators(ufunc)[0] for name, ufunc in COMPARISONS.items()}
     for name, ufunc in ARITHMETIC.items():

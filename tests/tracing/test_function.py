@@ -58,6 +58,17 @@ def test_arguments_and_their_views_come_back_as_themselves(backend):
     assert x is X and view.base is X and same is items and again is y and np.shares_memory(y, part)
 
 
+def test_arguments_may_hold_themselves_or_nest_deeply():
+    circle, chain = [np.arange(3.0)], [np.arange(3.0)]
+    circle.append({"again": circle})
+    circle.append(circle)
+    for _ in range(sys.getrecursionlimit()):
+        chain = [np.ones(3), chain]
+    assert_same(whole(lambda items: items[1]["again"][2][0] + 1)(circle), circle[0] + 1)
+    with pytest.warns(jitgraph.PlainWarning):
+        assert_same(interpreted(lambda items: items[0] + 1)(chain), chain[0] + 1)
+
+
 def test_input_signature_converts_and_checks():
     function = whole(lambda x: x * 2, input_signature=[jitgraph.TensorSpec([None, 2], "float")])
     for _ in range(2):

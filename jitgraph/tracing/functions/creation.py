@@ -26,6 +26,8 @@ def array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: bool = False, ndmin: int = 0
 ) -> Tracer:
     copy = _COPY_MODES.get(copy, copy)
+    if type(copy) is str:
+        raise Unsupported
     source = lift(object, dtype)
     converted = astype(source, source.dtype if dtype is None else dtype, order or "K", copy=bool(copy))
     if copy is False and converted is not object:
@@ -34,7 +36,9 @@ def array(
 
 
 @implements(np.asarray, np.asanyarray, creates=True)
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None, device: None = None) -> Tracer:
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None, device: Any = None) -> Tracer:
+    if device not in (None, "cpu"):
+        raise Unsupported
     return array(a, dtype, copy=copy, order=order)
 
 
@@ -72,7 +76,7 @@ def _shape(shape: Any) -> Shape:
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Tracer:
     shape = _shape(shape)
     dtype = lift(fill_value).dtype if dtype is None else np.dtype(dtype)
-    if dtype.kind not in NUMERIC:
+    if dtype.kind not in NUMERIC or order not in ("C", "F"):
         raise Unsupported
     value = fill_value if type(fill_value) is int else lift(fill_value)
     return Tracer(stretch(assigned(value, dtype, len(shape)).node, shape), order == "C")
@@ -93,7 +97,8 @@ def full_like(
     a: Any, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
 ) -> Tracer:
     a = lift(a)
-    order = "C" if order == "K" and a.in_order else order
+    if order in ("K", "A"):  # "F" stands for any layout but the known one
+        order = "C" if order == "K" and a.in_order else "F"
     return full(a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype, order)
 
 
@@ -131,10 +136,13 @@ def _as_formula(exact: np.ndarray) -> Tracer:
 
 
 @implements(np.arange, creates=True)
-def arange(start: Any = None, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tracer:
-    start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
-    bounds = [_known(bound) for bound in (start, stop, 1 if step is None else step)]
-    return _as_formula(np.arange(*bounds, dtype=dtype))
+def arange(*args: Any, **kwargs: Any) -> Tracer:
+    return _as_formula(np.arange(*map(_known, args), **{name: _known(value) for name, value in kwargs.items()}))
+
+
+@implements(np.ndindex, creates=True)
+def ndindex(*shape: Any) -> Any:
+    return np.ndindex(*[tuple(map(_known, part)) if type(part) is tuple else _known(part) for part in shape])
 
 
 @implements(np.linspace, creates=True)
@@ -184,8 +192,8 @@ def meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> tuple[Trac
 
 @implements(np.indices, creates=True)
 def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
-    vectors = [astype(_iota(length), dtype) for length in _shape(dimensions)]
-    if not vectors:
+    vectors = [astype(_iota(length), dtype) for length in _shape(tuple(dimensions))]
+    if not vectors or np.dtype(dtype).kind == "b":
         raise Unsupported
     return tuple(_spread(vectors, sparse)) if sparse else _stacked(vectors)
 
@@ -212,7 +220,12 @@ def ogrid(key: Any) -> Any:
 
 @implements(np.mgrid, creates=True)
 def mgrid(key: Any) -> Tracer:
-    return _stacked(list(ogrid(key))) if type(key) is tuple else ogrid(key)
+    if type(key) is not tuple:
+        return ogrid(key)
+    lines = list(ogrid(key))
+    if lines and all(line.size for line in lines):
+        return _stacked(lines)
+    return lift(np.mgrid[_known_slices(key)])  # unlike `ogrid`, it refuses a range that runs backwards
 
 
 def _offsets(rows: int, columns: int) -> Tracer:
@@ -228,16 +241,15 @@ def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = float) -> Tracer:
     return astype(_offsets(N, N if M is None else M) == operator.index(k), dtype)
 
 
-@implements(np.triu)
-def triu(m: Any, k: int = 0) -> Tracer:
-    m = at_least(1, m)
-    return select(_offsets(*(m.shape * 2)[-2:]) >= k, m, np.zeros((), m.dtype))
+def _triangle(keeps: np.ufunc, m: Any, k: Any) -> Tracer:
+    m = lift(m)
+    if not m.ndim or rank(k) or lift(k).dtype.kind != "i":
+        raise Unsupported
+    return select(keeps(_offsets(*(m.shape * 2)[-2:]), k), m, np.zeros((), m.dtype))
 
 
-@implements(np.tril)
-def tril(m: Any, k: int = 0) -> Tracer:
-    m = at_least(1, m)
-    return select(_offsets(*(m.shape * 2)[-2:]) <= k, m, np.zeros((), m.dtype))
+implements(np.triu)(lambda m, k=0: _triangle(np.greater_equal, m, k))
+implements(np.tril)(lambda m, k=0: _triangle(np.less_equal, m, k))
 
 
 def _of_type_alone(function: Callable[..., Any]) -> None:
@@ -253,12 +265,16 @@ def _of_type_alone(function: Callable[..., Any]) -> None:
             return zero[()]
         return np.broadcast_to(zero, value.shape if function in (np.shape, np.size) else (1,) * value.ndim)
 
-    implements(function, creates=True)(lambda *args, **kwargs: function(*stand_in(args), **kwargs))
+    def answer(*args: Any, **kwargs: Any) -> Any:
+        arrays = 1 if function is np.size else len(args)  # the value of an axis does matter
+        return function(*stand_in(args[:arrays]), *args[arrays:], **kwargs)
+
+    implements(function, creates=True)(answer)
 
 
 for _function in (
     *(np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj),
     *(np.result_type, np.can_cast, np.common_type, np.issubdtype, np.isdtype, np.promote_types),
-    *(np.iinfo, np.finfo, np.ndindex),
+    *(np.iinfo, np.finfo),
 ):
     _of_type_alone(_function)

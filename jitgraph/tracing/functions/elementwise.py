@@ -90,7 +90,8 @@ def _power(base: Node, exponent: Node) -> Node:
     if base.dtype.kind == "f" and known is not None:  # the shortcuts of NumPy's own loop
         if known == 0:
             return build.full(base.shape, 1, base.dtype)
-        if float(known) in _POWERS and (base.shape or known != 0.5):
+        takes_root = base.shape and base.dtype.char != "e"  # which differs at -0.0 and -inf
+        if float(known) in _POWERS and (takes_root or known != 0.5):
             return build.apply(_POWERS[float(known)], base)
     if base.dtype.kind == "i" and (known is None or known < 0):
         allowed = build.apply("greater_equal", exponent, build.full(base.shape, 0, base.dtype))
@@ -133,6 +134,8 @@ def apply(ufunc: np.ufunc, inputs: Sequence[Any], out: np.dtype | None = None, *
         if type(array) not in WEAK and array.dtype.kind in "iu":
             limits = np.iinfo(array.dtype)
             if not limits.min <= number <= limits.max:  # every element compares as 0 does
+                if options:
+                    raise Unsupported
                 sign = 1 if number > 0 else -1
                 answer = ufunc(sign, 0) if operands[0] is number else ufunc(0, sign)
                 return pointwise(lambda x: build.full(x.shape, answer, BOOL), [array], [array.dtype])
@@ -145,11 +148,12 @@ def apply(ufunc: np.ufunc, inputs: Sequence[Any], out: np.dtype | None = None, *
 def call_ufunc(
     ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, dtype: Any = None, casting: str = "same_kind"
 ) -> Any:
-    if ufunc.signature or ufunc.nout != 1:
+    # Under the rules that are stricter still, `resolve_dtypes` crashes on a Python number.
+    if ufunc.signature or ufunc.nout != 1 or casting not in ("same_kind", "unsafe", "safe"):
         raise Unsupported
-    if len(inputs) == ufunc.nin + 1:
+    if len(inputs) == ufunc.nin + 1 and out is None:
         *inputs, out = inputs  # type: ignore[assignment]
-    out = out[0] if type(out) is tuple else out
+    (out,) = out if type(out) is tuple else (out,)
     options: dict[str, Any] = {} if casting == "same_kind" else {"casting": casting}
     if dtype is not None:
         options["signature"] = (None,) * ufunc.nin + (np.dtype(dtype),)
@@ -178,6 +182,8 @@ def overwrite(target: Tracer, value: Tracer) -> None:
 
 @implements("outer")
 def outer(ufunc: np.ufunc, a: Any, b: Any, /) -> Any:
+    if ufunc.nin != 2 or ufunc.signature:
+        raise Unsupported
     a, b = lift(a), lift(b)
     return ufunc(a.reshape(a.shape + (1,) * b.ndim), b)
 
@@ -214,7 +220,8 @@ def astype(
     x: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
 ) -> Tracer:
     dtype = np.dtype(dtype)
-    if dtype.kind not in NUMERIC or casting == "same_value":
+    is_usual_order = order in ("K", "C", "F", None) or (order == "A" and copy)
+    if dtype.kind not in NUMERIC or casting == "same_value" or not is_usual_order:
         raise Unsupported
     if casting != "unsafe" and not np.can_cast(x.dtype, dtype, casting):
         raise TypeError(f"Cannot cast array data from {x.dtype!r} to {dtype!r} according to the rule {casting!r}")

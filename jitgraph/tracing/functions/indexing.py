@@ -156,6 +156,21 @@ def _lone_mask(index: Index) -> tuple[int, Tracer] | None:
     return masks[0] if masks and len(index.arrays) == 1 else None
 
 
+def one_axis(axis: Any, ndim: int) -> int:
+    """An axis as NumPy's C functions read it."""
+    if type(axis) is bool:
+        raise TypeError("an integer is required for the axis")
+    return normalize_axis_index(axis, ndim)
+
+
+def several_axes(axis: Any, ndim: int) -> tuple[int, ...]:
+    """The same for an axis or a tuple of them. Unlike NumPy's Python functions, they take no list."""
+    axes = tuple([one_axis(item, ndim) for item in (axis if isinstance(axis, tuple) else (axis,))])
+    if len(set(axes)) < len(axes):
+        raise ValueError("duplicate value in 'axis'")
+    return axes
+
+
 def along(axis: int, item: Any) -> tuple[Any, ...]:
     """The index that applies `item` to one axis."""
     return (*[ALL] * axis, item)
@@ -211,6 +226,8 @@ def gather(source: Node, axes: Sequence[int], indices: Sequence[Node], place: in
     except ValueError:
         shapes = " ".join(str(index.shape) for index in indices)
         raise IndexError(f"indexing arrays could not be broadcast together with shapes {shapes}") from None
+    if 0 not in shape and any(source.shape[axis] == 0 for axis in axes):
+        raise IndexError("index is out of bounds for an axis with size 0")
     rest = [axis for axis in range(source.ndim) if axis not in axes]
     node = build.gather(build.transpose(source, [*axes, *rest]), [build.broadcast(index, shape) for index in indices])
     current().may_fail(node)
@@ -247,7 +264,8 @@ def setitem(x: Tracer, key: Any, value: Any) -> None:
 def _assign(index: Index, value: Any) -> None:
     view = index.view
     if not index.arrays:
-        if index.is_element and not view.ndim and rank(value):
+        must_fit = type(value) in (list, tuple) or (index.is_element and not view.ndim)
+        if must_fit and rank(value) > view.ndim:  # only an array may have axes to spare
             raise Unsupported
         overwrite(view, assigned(value, view.dtype, view.ndim))
     elif (known := _known_positions(index)) and not is_lazy(value):
@@ -308,7 +326,7 @@ for _function in (np.put, np.place, np.put_along_axis, np.fill_diagonal, np.ndar
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Tracer:
     a, indices = lift(a), lift(indices)
-    a, axis = (a.ravel(), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
+    a, axis = (a.ravel(), 0) if axis is None else (a, one_axis(axis, a.ndim))
     if indices.dtype.kind not in "iu" or indices.dtype == np.uint64 or not a.size:
         raise Unsupported
     if mode != "raise":

@@ -14,7 +14,7 @@ from jitgraph.ir.nodes import PadMode
 from jitgraph.tracing.context import Unsupported
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import WEAK, astype
-from jitgraph.tracing.functions.indexing import along, assigned
+from jitgraph.tracing.functions.indexing import along, assigned, one_axis
 from jitgraph.tracing.functions.shapes import at_least, atleast_3d, expand_dims, integers, ravel
 from jitgraph.tracing.handover import hand_over
 from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
@@ -30,7 +30,7 @@ def concatenate(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None, cast
     parts = [ravel(a) if axis is None else lift(a) for a in arrays]
     if not parts or not parts[0].ndim:
         raise Unsupported
-    axis = normalize_axis_index(axis or 0, parts[0].ndim)
+    axis = one_axis(0 if axis is None else axis, parts[0].ndim)
     if len({(part.ndim, build.replaced(part.shape, axis, 0)) for part in parts}) > 1:
         raise ValueError(f"arrays of shapes {[part.shape for part in parts]} cannot be joined along axis {axis}")
     dtype = np.result_type(*[part.dtype for part in parts]) if dtype is None else dtype
@@ -80,12 +80,14 @@ def _pairs(value: Any, ndim: int) -> list[Any]:
 
 
 @implements(np.pad)
-def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None) -> Tracer:
+def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = ...) -> Tracer:
     array = lift(array)
     if type(pad_width) is dict:
         by_axis = {normalize_axis_index(axis, array.ndim): _pairs(width, 1)[0] for axis, width in pad_width.items()}
         pad_width = [by_axis.get(axis, (0, 0)) for axis in range(array.ndim)]
-    if mode not in PAD_MODES or not array.size or (constant_values is not None and mode != "constant"):
+    if mode not in PAD_MODES or not (array.size and array.ndim) or lift(pad_width).dtype.kind != "i":
+        raise Unsupported
+    if constant_values is None or (constant_values is not ... and mode != "constant"):
         raise Unsupported
     widths = [integers(pair) for pair in _pairs(pad_width, array.ndim)]
     if any(min(pair) < 0 for pair in widths):
@@ -99,7 +101,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     def fill(value: Any) -> Node:  # NumPy makes an array of the values first, so a Python integer may wrap
         return assigned(np.asarray(value)[()] if type(value) in WEAK else value, node.dtype, 0).node
 
-    fills = [tuple(map(fill, pair)) for pair in _pairs(0 if constant_values is None else constant_values, array.ndim)]
+    fills = [tuple(map(fill, pair)) for pair in _pairs(0 if constant_values is ... else constant_values, array.ndim)]
     uniform = len({value for pair in fills for value in pair}) == 1
     for axis in reversed(axes) if uniform else axes:  # in a corner, the later axis wins
         (before, after), (first, last) = widths[axis], fills[axis]
@@ -116,7 +118,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Tracer:
     if axis is None:
         return Tracer(build.reshape(roll(ravel(a), shift, 0).node, a.shape))
     shifts, axes = integers(shift), normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)
-    count = max(len(shifts), len(axes))
+    (count,) = np.broadcast_shapes(len(shifts), len(axes))
     totals = [0] * a.ndim
     for place, amount in zip(axes * (count // len(axes)), shifts * (count // len(shifts)), strict=True):
         totals[place] += amount
@@ -149,7 +151,7 @@ def _duplicated(node: Node, outer: Sequence[int], inner: Sequence[int]) -> Trace
 @implements(np.repeat)
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Tracer:
     a = at_least(1, a)
-    a, axis = (ravel(a), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
+    a, axis = (ravel(a), 0) if axis is None else (a, one_axis(axis, a.ndim))
     if rank(repeats):
         positions = hand_over(np.repeat, (range(a.shape[axis]), repeats), {}, breaks="repeat is given traced counts")
         return Tracer(a[along(axis, astype(positions, np.intp))].node)

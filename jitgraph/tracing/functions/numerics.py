@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -48,7 +49,7 @@ def fix(x: Any) -> Any:
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Tracer:
     if lift(x).dtype.kind == "c":
         raise Unsupported
-    x = call(np.array, x, copy=copy or None)
+    x = call(np.array, x, copy=copy)
     if x.dtype.kind == "f":
         limits = np.finfo(x.dtype)
         places = np.isnan(x), x == np.inf, x == -np.inf
@@ -93,7 +94,8 @@ def select_first(condlist: Any, choicelist: Any, default: Any = 0) -> Tracer:
     if len(conditions) != len(choices) - 1 or {condition.dtype.kind for condition in conditions} != {"b"}:
         raise Unsupported
     dtype = common_dtype(*choices)
-    *candidates, chosen = [astype(lift(choice), dtype) for choice in choices]
+    candidates = [astype(lift(choice), dtype, casting="same_kind") for choice in choices[:-1]]
+    chosen = astype(lift(choices[-1]), dtype)
     for condition, candidate in zip(reversed(conditions), reversed(candidates)):
         chosen = select(condition, candidate, chosen)
     return chosen
@@ -104,6 +106,10 @@ def choose(a: Any, choices: Any) -> Tracer:
     a, options = lift(a), [operand(choice) for choice in choices]
     if a.dtype.kind not in "biu" or a.dtype == np.uint64 or not 0 < len(options) <= FEW_EDGES:
         raise Unsupported
+    if is_traced(choices) and not choices.dtype.isnative:
+        raise Unsupported
+    dtype = common_dtype(*options)
+    options = [astype(lift(option), dtype, copy=False) for option in options]
     a = require(a, (a >= 0) & (a < len(options)), ValueError, "invalid entry in choice array")
     return _unwrapped(select_first([a == position for position in range(len(options))], options, options[0]))
 
@@ -111,8 +117,9 @@ def choose(a: Any, choices: Any) -> Tracer:
 @implements(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Any) -> Tracer:
     x = lift(x)
-    conditions = [astype(lift(condition), bool) for condition in (condlist if type(condlist) is list else [condlist])]
-    if not x.ndim or any(condition.shape != x.shape for condition in conditions):
+    is_single = x.ndim == 1 and rank(condlist) == 1  # with more axes, NumPy takes each row for a condition
+    conditions = [astype(lift(condition), bool) for condition in ([condlist] if is_single else condlist)]
+    if not (x.ndim and conditions) or any(condition.shape != x.shape for condition in conditions):
         raise Unsupported
     if len(funclist) == len(conditions) + 1:
         conditions.append(~np.any(lift(conditions), axis=0))
@@ -125,7 +132,9 @@ def piecewise(x: Any, condlist: Any, funclist: Any) -> Tracer:
 @implements(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     x, bins = lift(x), lift(bins)
-    if bins.ndim != 1 or not 0 < bins.size <= FEW_EDGES or x.dtype.kind == "c" or current().sources(bins.node):
+    if bins.ndim != 1 or not 0 < bins.size <= FEW_EDGES or common_dtype(x, bins).kind == "c":
+        raise Unsupported
+    if current().sources(bins.node):
         raise Unsupported
     edges = bins.concrete("")
     if not (edges[1:] > edges[:-1]).all() or np.isnan(edges).any():
@@ -167,13 +176,13 @@ def polyval(p: Any, x: Any) -> Any:
 
 
 @implements(np.diff)
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tracer:
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = ..., append: Any = ...) -> Tracer:
     a = lift(a)
     if n <= 0 or not a.ndim:
         raise Unsupported
     axis = normalize_axis_index(axis, a.ndim)
-    if prepend is not None or append is not None:
-        parts = [lift(part) for part in (prepend, a, append) if part is not None]
+    if prepend is not ... or append is not ...:
+        parts = [lift(part) for part in (prepend, a, append) if part is not ...]
         slab = build.replaced(a.shape, axis, 1)
         a = np.concatenate([part if part.ndim else np.broadcast_to(part, slab) for part in parts], axis)
     for _ in range(n):
@@ -207,9 +216,9 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 @implements(np.unravel_index)
 def unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
     flat, lengths = lift(indices), [operator.index(length) for length in np.atleast_1d(shape)]
-    if flat.dtype.kind not in "iu" or not lengths or min(lengths) <= 0:
+    if flat.dtype.kind not in "iu" or min(lengths, default=0) <= 0 or math.prod(lengths) > np.iinfo(np.intp).max:
         raise Unsupported
     flat = astype(flat, np.intp)
-    flat = require(flat, (flat >= 0) & (flat < int(np.prod(lengths))), ValueError, "index is out of bounds")
+    flat = require(flat, (flat >= 0) & (flat < math.prod(lengths)), ValueError, "index is out of bounds")
     pitches = build.contiguous_strides(tuple(lengths))
     return tuple(flat // pitch % length for pitch, length in zip(pitches, lengths))

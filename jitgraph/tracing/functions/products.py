@@ -110,7 +110,9 @@ def cross(a: Any, b: Any) -> Any:
 
 def _labels(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     """One letter for each axis of each operand and of the result, with the ellipses spelled out."""
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    if subscripts.count("...") * 3 != subscripts.count("."):
+        raise Unsupported
+    inputs, arrow, output = (part.replace(" ", "") for part in subscripts.partition("->"))
     terms = inputs.split(",")
     if len(terms) != len(ranks) or not set(inputs + output) <= set(string.ascii_letters + ".,"):
         raise Unsupported
@@ -135,6 +137,8 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Tracer:
     summed = [label for label in dict.fromkeys("".join(terms)) if label not in output]
     if factors[0].dtype.char == "e" or (len(factors) == 1 and not summed) or (len(factors) > 2 and optimize):
         raise Unsupported  # half floats add up wider, a permutation is a view, and NumPy finds a cheaper order
+    if optimize and not output:  # NumPy then returns a scalar or an array, according to the order that it finds
+        raise Unsupported
 
     lengths = [dict(zip(term, x.shape)) for term, x in zip(terms, factors)]
     is_product = len(factors) == 2 and summed and set(terms[0]) & set(terms[1]) == set(summed)
@@ -144,6 +148,8 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Tracer:
         remaining = [label for label in "".join(terms) if label not in summed]
         return result(build.transpose(product, [remaining.index(label) for label in output]), in_order=False)
 
+    if optimize and len(factors) == 2 and not set(summed) <= set(terms[0]) & set(terms[1]):
+        raise Unsupported  # NumPy sums one factor first, which is cheaper, and treats infinities otherwise
     order = [*output, *summed]
     aligned = []
     for term, x, own in zip(terms, factors, lengths):

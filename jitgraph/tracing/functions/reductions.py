@@ -7,12 +7,12 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from jitgraph.ir import Node, Shape, build
 from jitgraph.tracing.context import Unsupported, current
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import astype, require, select, stretch
+from jitgraph.tracing.functions.indexing import one_axis, several_axes
 from jitgraph.tracing.selection import is_lazy
 from jitgraph.tracing.tracer import Tracer, lift, rank, result
 
@@ -32,7 +32,7 @@ class Domain:
 
     def __init__(self, a: Any, axis: Any, keepdims: bool, where: Any = True) -> None:
         a = lift(a)
-        axes = tuple(range(a.ndim)) if axis is None else normalize_axis_tuple(axis, a.ndim)
+        axes = tuple(range(a.ndim)) if axis is None else several_axes(axis, a.ndim)
         self.included: Tracer | None = None
         self.shape: Shape
         if is_lazy(a) and 0 in axes and where is True and not keepdims:
@@ -57,6 +57,8 @@ class Domain:
         if not self.length:
             shape = tuple([1 if axis in self.axes else length for axis, length in enumerate(values.shape)])
             return Tracer(build.full(shape, _neutral(ufunc, values.dtype), values.dtype))
+        if self.length == 1 and ufunc is np.add and values.dtype.kind in "fc":
+            values = lift(values + 0)  # a sum starts from 0.0, so it is never -0.0
         return Tracer(build.reduce(_FOLDS[ufunc], values.node, self.axes))
 
     def count(self) -> Any:
@@ -82,6 +84,8 @@ class Domain:
         return astype(total / self.count(), total.dtype, copy=False)
 
     def variance(self, dtype: Any, ddof: Any) -> Tracer:
+        if rank(ddof):
+            raise Unsupported
         deviations = self.whole - self.mean(dtype)
         total, count = self.fold(np.add, deviations * deviations, dtype), self.count()
         freedom = max(count - ddof, 0) if type(count) is int else np.maximum(count - ddof, 0)
@@ -111,10 +115,12 @@ def reduce(
     dtype: Any = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = ...,
     where: Any = True,
 ) -> Tracer:
-    needs_element = ufunc.identity is None and initial is None
+    needs_element = ufunc.identity is None and initial is ...
+    if initial is not ... and (initial is None or rank(initial)):
+        raise Unsupported
     if ufunc not in _FOLDS or (needs_element and where is not True) or (axis is not None and not rank(array)):
         raise Unsupported
     domain = Domain(array, axis, keepdims, where)
@@ -125,7 +131,7 @@ def reduce(
             raise ValueError(message)
         if domain.included is not None:
             folded = require(folded, domain.fold(np.logical_or, domain.included), ValueError, message)
-    if initial is not None:
+    if initial is not ...:
         folded = ufunc(folded, astype(lift(initial, folded.dtype), folded.dtype))
     return domain.finish(folded)
 
@@ -133,7 +139,7 @@ def reduce(
 def _totals(ufunc: np.ufunc, function: Any, skipping_nans: Any) -> None:
     @implements(function)
     def total(
-        a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+        a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, initial: Any = ..., where: Any = True
     ) -> Tracer:
         return reduce(ufunc, a, axis, dtype, keepdims=keepdims, initial=initial, where=where)
 
@@ -145,7 +151,7 @@ def _totals(ufunc: np.ufunc, function: Any, skipping_nans: Any) -> None:
 
 def _extremes(ufunc: np.ufunc, *functions: Any) -> None:
     @implements(*functions)
-    def extreme(a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True) -> Tracer:
+    def extreme(a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = ..., where: Any = True) -> Tracer:
         return reduce(ufunc, a, axis, keepdims=keepdims, initial=initial, where=where)
 
 
@@ -166,7 +172,7 @@ def _positions(function: Any) -> None:
     def position(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Tracer:
         a = lift(a)
         node: Node = build.reshape(a.node, (a.size,)) if axis is None else a.node
-        along = normalize_axis_index(axis or 0, node.ndim)
+        along = one_axis(0 if axis is None else axis, node.ndim)
         if not node.shape[along]:
             raise ValueError(f"attempt to get {function.__name__} of an empty sequence")
         return result(build.reshape(build.reduce(function.__name__, node, [along]), Domain(a, axis, keepdims).shape))
@@ -239,6 +245,7 @@ def nanstd(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -
 
 @implements(np.average)
 def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Tracer:
+    axis = tuple(axis) if type(axis) is list else axis
     if weights is None:
         return mean(a, axis, keepdims=keepdims)
     a, weights = lift(a), lift(weights)
@@ -256,7 +263,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     x = lift(x)
     x = x if x.dtype.kind in "fc" else astype(x, float)
-    count = x.ndim if axis is None else len(normalize_axis_tuple(axis, x.ndim))
+    count = x.ndim if axis is None else len(several_axes(axis, x.ndim))
     if x.dtype.char not in "fd" or (axis is not None and count not in (1, 2)):
         raise Unsupported
     if ord is None or (ord, count) in ((2, 1), ("fro", 2)):

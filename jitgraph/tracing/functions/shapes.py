@@ -14,16 +14,24 @@ from jitgraph.ir import Shape, build
 from jitgraph.tracing.context import Unsupported, abandon
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import broadcast_shapes, in_layout, stretch
-from jitgraph.tracing.functions.indexing import ALL, along
+from jitgraph.tracing.functions.indexing import ALL, along, several_axes
 from jitgraph.tracing.tracer import Tracer, is_traced, lift, rank
 from jitgraph.tracing.views import Reshaped, Stretched, Transposed, Windowed
 
 
 def integers(value: Any) -> Shape:
     """An integer, or a sequence of them, as a tuple."""
-    if type(value) in (tuple, list, range) or rank(value):
-        return tuple(map(operator.index, value))
-    return (operator.index(value),)
+    items = tuple(value) if type(value) in (tuple, list, range) or rank(value) else (value,)
+    if bool in map(type, items):  # few of NumPy's functions take one
+        raise Unsupported
+    return tuple(map(operator.index, items))
+
+
+def _array(a: Any) -> Tracer:
+    """`lift`, for the functions that call a method of their argument: those of a scalar return a scalar."""
+    if getattr(a, "is_scalar", False):
+        raise Unsupported
+    return lift(a)
 
 
 def _without_units(shape: Shape) -> list[int]:
@@ -44,6 +52,8 @@ def _index_order(a: Tracer, order: str | None) -> str:
 def reshape(a: Any, /, shape: Any, order: str | None = "C") -> Tracer:
     if is_traced(a) and getattr(a, "is_scalar", False) and not integers(shape):
         return a
+    if order == "K":
+        raise ValueError("order 'K' is not permitted for reshaping")
     a, wanted = lift(a), integers(shape)
     known = prod(length for length in wanted if length >= 0)
     shape = tuple([length if length >= 0 else a.size // max(known, 1) for length in wanted])
@@ -74,9 +84,9 @@ def flatten(a: Any, order: str | None = "C") -> Tracer:
 
 @implements(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Tracer:
-    if getattr(a, "is_scalar", False):
+    if getattr(a, "is_scalar", False) and axes is None:
         return a
-    a = lift(a)
+    a = _array(a)
     axes = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(integers(axes), a.ndim)
     if len(axes) != a.ndim:
         raise ValueError(f"axes {axes} don't match an array of shape {a.shape}")
@@ -99,7 +109,7 @@ def matrix_transpose(x: Any, /) -> Tracer:
 
 @implements(np.moveaxis)
 def moveaxis(a: Any, source: Any, destination: Any) -> Tracer:
-    a = lift(a)
+    a = _array(a)
     moved = dict(zip(normalize_axis_tuple(destination, a.ndim), normalize_axis_tuple(source, a.ndim), strict=True))
     staying = (axis for axis in range(a.ndim) if axis not in moved.values())
     return transpose(a, [moved[place] if place in moved else next(staying) for place in range(a.ndim)])
@@ -123,11 +133,11 @@ def expand_dims(a: Any, axis: Any) -> Tracer:
 
 @implements(np.squeeze)
 def squeeze(a: Any, axis: Any = None) -> Tracer:
-    if getattr(a, "is_scalar", False):
+    if getattr(a, "is_scalar", False) and axis is None:
         return a
-    a = lift(a)
+    a = _array(a)
     units = [place for place, length in enumerate(a.shape) if length == 1]
-    dropped = units if axis is None else normalize_axis_tuple(axis, a.ndim)
+    dropped = units if axis is None else several_axes(axis, a.ndim)
     if not set(dropped) <= set(units):
         raise ValueError(f"cannot squeeze axis {axis} of an array of shape {a.shape}")
     shape = tuple([length for place, length in enumerate(a.shape) if place not in dropped])
@@ -162,15 +172,21 @@ def atleast_3d(*arrays: Any) -> Any:
 @implements(np.broadcast_to, creates=True)
 def broadcast_to(array: Any, shape: Any) -> Tracer:
     array, shape = lift(array), integers(shape)
+    if min(shape, default=0) < 0:
+        raise ValueError("all elements of broadcast shape must be non-negative")
     stretch(array.node, shape)
     return array.viewed(Stretched(shape))
+
+
+def _stretched(a: Tracer, shape: Shape) -> Tracer:
+    return a if a.shape == shape else a.viewed(Stretched(shape))
 
 
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Any) -> tuple[Tracer, ...]:
     arrays = [lift(a) for a in args]
     shape = broadcast_shapes([a.shape for a in arrays])
-    return tuple(a if a.shape == shape else a.viewed(Stretched(shape)) for a in arrays)
+    return tuple(at_least(len(shape), a) if a.size == prod(shape) > 0 else _stretched(a, shape) for a in arrays)
 
 
 @implements(np.flip)
@@ -197,7 +213,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Tracer:
 def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Tracer:
     x, lengths = lift(x), integers(window_shape)
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
-    if len(axes) != len(lengths) or 0 in lengths:
+    if len(axes) != len(lengths) or not lengths or 0 in lengths:
         raise Unsupported
     for place, length in zip(axes, lengths):
         if not 0 < length <= x.shape[place]:
