@@ -98,7 +98,8 @@ def _store(value: Any, out: Any, function: Any) -> Any:
     casts = function is np.clip and np.can_cast(value.dtype, out.dtype, "same_kind")
     if value.shape != out.shape or not (value.dtype == out.dtype or casts):
         abandon(f"{function.__name__} is given an out= of another shape or dtype than its result")
-    if function is np.dot and not (out.ndim and out.flags.c_contiguous):
-        abandon("dot is given an out= that it may refuse")
+    returns_scalar = not out.ndim and function in (np.choose, np.clip, np.dot, np.take)
+    if returns_scalar or (function is np.dot and not out.flags.c_contiguous):
+        abandon(f"{function.__name__} is given an out= that it may refuse, or not return")
     out[...] = value
     return out

@@ -167,8 +167,10 @@ def hand_over(
         results = list(map(trace.may_fail, recorded))
 
     in_order = all(operand.in_order for operand in operands)
-    traced = []
-    for part, node in zip(parts, results):
+    traced: dict[int, Any] = {}
+    # `diag_indices` returns one array several times. Two scalars may be one object by chance, as `np.True_` is.
+    identities = [id(part) if type(part) is np.ndarray else position for position, part in enumerate(parts)]
+    for identity, part, node in zip(identities, parts, results):
         if node is not None and type(part) is not np.ndarray:
             part = Tracer(node, is_scalar=True)
         elif node is not None:
@@ -183,8 +185,8 @@ def hand_over(
                     part.may_alias(operand)
                 if shared and len(operands) == 1 and type(returned) is np.ndarray:
                     part.buffer.viewer = Viewer(lambda array: handover.invoke([array]), operands[0])
-        traced.append(part)
-    return _rebuilt(returned, iter(traced))
+        traced.setdefault(identity, part)
+    return _rebuilt(returned, map(traced.get, identities))
 
 
 def mutate(function: Callable[..., Any], target: Any, *args: Any, **kwargs: Any) -> None:

@@ -74,6 +74,13 @@ def _shortcut(ufunc: np.ufunc, base: Tracer, exponent: Any) -> tuple[Any, ...]:
     return ufunc, base, exponent
 
 
+def _reflected(name: str, ufunc: np.ufunc, self: Tracer, other: Any) -> Any:
+    # A float64 is a Python float, so a complex number does the arithmetic itself, and the result is weakly typed.
+    if type(other) is complex and self.is_scalar and self.dtype.char == "d" and hasattr(other, f"__{name}__"):
+        return getattr(other, f"__{name}__")(float(self))
+    return _operate(ufunc, other, self)
+
+
 def _in_place(ufunc: np.ufunc, self: Tracer, other: Any) -> Any:
     return NotImplemented if self.is_scalar else call(*_shortcut(ufunc, self, other), out=self)
 
@@ -325,21 +332,21 @@ def _install() -> None:
     def forward(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda self, *args, **kwargs: call(function, self, *args, **kwargs)
 
-    def operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
+    def operators(name: str, ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
         return (
             (lambda self, other: _operate(*_shortcut(ufunc, self, other)))
             if ufunc is np.power
             else (lambda self, other: _operate(ufunc, self, other)),
-            lambda self, other: _operate(ufunc, other, self),
+            lambda self, other: _reflected(name, ufunc, self, other),
             lambda self, other: _in_place(ufunc, self, other),
         )
 
     members = {name: member for name, member in vars(_ArrayMethods).items() if name not in vars(type("Bare", (), {}))}
     members |= {name: forward(getattr(np, name)) for name in FORWARDED if name not in members}
     members |= {f"__{name}__": forward(ufunc) for name, ufunc in UNARY.items()}
-    members |= {f"__{name}__": operators(ufunc)[0] for name, ufunc in COMPARISONS.items()}
+    members |= {f"__{name}__": operators(name, ufunc)[0] for name, ufunc in COMPARISONS.items()}
     for name, ufunc in ARITHMETIC.items():
-        members |= zip((f"__{name}__", f"__r{name}__", f"__i{name}__"), operators(ufunc))
+        members |= zip((f"__{name}__", f"__r{name}__", f"__i{name}__"), operators(name, ufunc))
     for name, member in members.items():
         setattr(Tracer, name, member)
 

@@ -22,6 +22,13 @@ return np.signbit((m[:1] * -0.0).sum(0)), np.signbit((m * -0.0).mean(()))
 return np.power((v - np.inf).astype('f2'), 0.5)
 return (v - np.inf).astype('f2') ** 0.5, np.power(v - np.inf, 0.5)
 return m.flat == 1
+rows, columns = np.diag_indices(3); rows[0] = 2; return columns
+return (m.T + 1).reshape(-1, order='A', copy=True)
+m.reshape(-1, copy=True)[0] = 9; m.reshape(2, 2, 5, copy=False)[0] = 8; return m.reshape(5, 4, order='F', copy=True)
+return np.take(v, i[0, 0], out=v[0, ...])
+return 1j * m.astype('f8').sum() * v.astype('f4'), 2j / v.astype('f8').max(), v.astype('f8').max() * 1j
+rows = x[m > 1].copy('F'); np.ascontiguousarray(rows)[0] = 9; return rows
+return x[:, ::2][i[0, 0]].reshape(-1), x[:, ::2][i[0, 0]].flags.c_contiguous
 flat = m.flat; return next(flat), list(flat), list(flat), flat[2], next(flat)
 return np.moveaxis(v[0], [], []), np.mgrid[()], v.astype('f8').view(None), m.var(ddof=i[0, :1])
 return np.broadcast_arrays(v, m[:1])[0].flags.writeable, np.average(m, [0])
@@ -37,7 +44,7 @@ x.astype('f4', 'Q'); np.zeros(2, order='K'); x.reshape(-1, order='K'); np.array(
 np.pad(v, np.uint8(1)); np.pad(v, 1, 'edge', constant_values=None); np.roll(m, (1, 2), (0, 1, 0, 1)); np.triu(v[0])
 np.diff(v, prepend=None); np.digitize(v, [1j, 2]); np.nan_to_num([v, v], copy=False); np.einsum('i,i- >', v, v)
 np.select([i > 0], [1], i.astype('u1')); np.transpose(v[0], (1, 0)); v[0].squeeze(5); 1 in v[0]; m.flat[None]
-m.__setitem__(0, [v]); np.lib.stride_tricks.sliding_window_view(v, (), ()).fill(1)
+(m.T + 1).reshape(-1, copy=False); m.__setitem__(0, [v]); np.lib.stride_tricks.sliding_window_view(v, (), ()).fill(1)
 """
 
 

@@ -26,7 +26,7 @@ def array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: bool = False, ndmin: int = 0
 ) -> Tracer:
     copy = _COPY_MODES.get(copy, copy)
-    if type(copy) is str:
+    if copy is not None and type(copy) is not bool:
         raise Unsupported
     source = lift(object, dtype)
     converted = astype(source, source.dtype if dtype is None else dtype, order or "K", copy=bool(copy))

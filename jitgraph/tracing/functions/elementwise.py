@@ -227,7 +227,7 @@ def astype(
         raise TypeError(f"Cannot cast array data from {x.dtype!r} to {dtype!r} according to the rule {casting!r}")
     if not copy and dtype == x.dtype:
         return in_layout(x, order)
-    if is_lazy(x):
+    if is_lazy(x) and (order != "F" or x.ndim == 1):
         return Selection(build.cast(x.whole, dtype), x.chosen)
     in_order = order == "C" or x.ndim < 2 or (order == "K" and x.in_order)
     return Tracer(build.cast(x.node, dtype), in_order, x.is_scalar)
@@ -235,7 +235,7 @@ def astype(
 
 def in_layout(x: Tracer, order: str | None) -> Tracer:
     """`x` itself if NumPy has it in that order, and otherwise a copy."""
-    if order not in ("C", "F") or is_lazy(x):
+    if order not in ("C", "F") or (is_lazy(x) and x.ndim == 1):
         return x
     layout = x.layout()
     if layout and (layout.c_contiguous if order == "C" else layout.f_contiguous):

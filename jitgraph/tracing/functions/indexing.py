@@ -206,6 +206,8 @@ def getitem(x: Tracer, key: Any) -> Tracer:
     picked = result(node, in_order) if index.is_element else Tracer(node, in_order)
     if not picked.is_scalar and all(array.is_scalar for array in arrays.values()):  # in NumPy, a view
         checked = [_in_range(position, view.shape[axis]) for axis, position in arrays.items()]
+        layout = view.layout()
+        picked.buffer.dense &= bool(layout and layout.c_contiguous)
         picked.may_alias(view).buffer.viewer = Viewer(functools.partial(_pick, tuple(arrays)), view, checked)
     return picked
 

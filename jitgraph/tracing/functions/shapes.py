@@ -49,7 +49,7 @@ def _index_order(a: Tracer, order: str | None) -> str:
 
 
 @implements(np.reshape)
-def reshape(a: Any, /, shape: Any, order: str | None = "C") -> Tracer:
+def reshape(a: Any, /, shape: Any, order: str | None = "C", *, copy: Any = None) -> Tracer:
     if is_traced(a) and getattr(a, "is_scalar", False) and not integers(shape):
         return a
     if order == "K":
@@ -61,11 +61,15 @@ def reshape(a: Any, /, shape: Any, order: str | None = "C") -> Tracer:
     if prod(shape) != a.size or unknown > 1 or (unknown and not known):
         raise ValueError(f"cannot reshape array of size {a.size} into shape {wanted}")
     if _index_order(a, order) == "F":
-        return transpose(reshape(transpose(a), shape[::-1]))
+        return transpose(reshape(transpose(a), shape[::-1], copy=copy))
     step = Reshaped(shape)
+    if copy:
+        return Tracer(step.read(a.node))
     is_dense = a.buffer.dense and a.buffer.origin is None and not a.steps
     if is_dense or _without_units(shape) == _without_units(a.shape) or a.layout(step):
         return a.viewed(step)
+    if copy is not None:
+        abandon("reshape is refused a copy that it may need")
     if a.layout_is_known:
         return Tracer(step.read(a.node))
     return Tracer(step.read(a.node), in_order=False).may_alias(a)
