@@ -58,6 +58,8 @@ def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
         except Exception as error:
             current().note(error)
             raise
+    if ufunc in (np.equal, np.not_equal) and operands[1] is None and operands[0].is_scalar:
+        return NotImplemented  # Python then compares identities
     has_sequence = ufunc is np.multiply and any(type(x) in (list, tuple, str) for x in operands)
     if has_sequence and any(getattr(x, "is_scalar", False) for x in operands):
         return NotImplemented  # Python then repeats the sequence

@@ -42,7 +42,7 @@ x.mean(), x.mean(0, 'f8'), x.var(1), np.std(x, ddof=1), np.mean(x, where=y > 1),
 np.nanmean(x / y, 0), np.nansum(x / y % 5), np.nanmax(x / y, 2), np.nanmin(x), np.nanstd(x / y % 5, 2), np.nanvar(x, ddof=1), np.nanprod(x, 2)
 np.linalg.norm(x), np.linalg.norm(x, axis=-1, keepdims=True), np.linalg.norm(v, 1), np.linalg.norm(m, np.inf, 0), np.linalg.norm(m, 'fro')
 x[x > 2].sum(), x[m > 1].max(0), x[x > 1].mean(), x[m > 2].std(), (x[y > 1] * y[y > 1]).sum(), np.arange(3.0)[i[m > 1]].sum(), x[m > 9].any()
-m @ v, v @ v, v @ m.T, x @ x[0].T, m @ x, v @ x, x[:, None] @ y.mT, np.dot(m, x), m.dot(2), np.inner(x, y), np.outer(m, v)
+m @ v, v @ v, v @ m.T, x @ x[0].T, m @ x, v @ x, x[:, None] @ y.mT, np.dot(m, x), i.dot(2), np.inner(x, y), np.outer(m, v)
 np.tensordot(x, y, ([0, 2], [0, 2])), np.tensordot(m, x[0], 1), np.vecdot(x, y), np.cross(x + 0.0, y)
 np.einsum('ijk,lk->jil', x, x[0]), np.einsum('...k,...k', x, y), np.einsum('ij,j,ij->i', m, v, m), np.einsum('ijk->k', x), np.einsum('i,j', v, v)
 x.reshape(-1, 3), x.reshape((5, 12), order='F'), x.ravel(), x.flatten('F'), x.T, x.transpose(1, 0, 2), np.swapaxes(x, 0, -1), x.flat[3:9]

@@ -66,6 +66,8 @@ def _contract(a: Node, b: Node, a_axes: Sequence[int], b_axes: Sequence[int]) ->
 def dot(a: Any, b: Any) -> Tracer:
     a, b = _promoted(a, b)
     if not (a.ndim and b.ndim):
+        if a.dtype.kind in "fc":
+            raise Unsupported  # BLAS scales the array, and for it 0 times NaN is 0
         return Tracer(a, in_order=False) * Tracer(b)
     return result(_contract(a, b, [a.ndim - 1], [max(b.ndim - 2, 0)]))
 
