@@ -76,7 +76,7 @@ def _shape(shape: Any) -> Shape:
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Tracer:
     shape = _shape(shape)
     dtype = lift(fill_value).dtype if dtype is None else np.dtype(dtype)
-    if dtype.kind not in NUMERIC or order not in ("C", "F"):
+    if dtype.kind not in NUMERIC or order not in ("C", "F", None):
         raise Unsupported
     value = fill_value if type(fill_value) is int else lift(fill_value)
     return Tracer(stretch(assigned(value, dtype, len(shape)).node, shape), order == "C")
