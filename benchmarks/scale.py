@@ -19,6 +19,7 @@ import numpy as np
 import psutil
 
 import jitgraph
+from jitgraph.runtime.executable import MOST_NODES
 
 STEPS = [lambda a, x: a + x, lambda a, x: a * 0.5, lambda a, x: a - 0.25, lambda a, x: abs(a), lambda a, x: x - a]
 HUGE = (46_400, 46_400)
@@ -42,7 +43,7 @@ def chain(length, pattern, interface):
     x = np.random.default_rng(0).random(1000, np.float32)
     start, cpu_start = time.perf_counter(), time.process_time()
     if interface == "decorator":
-        got = jitgraph.function(body, strict=True)(x)
+        got = jitgraph.function(body, strict=length < MOST_NODES)(x)
     else:
         placeholder = jitgraph.placeholder(jitgraph.float32, x.shape)
         got = jitgraph.Session().run(body(placeholder), {placeholder: x})
@@ -111,18 +112,30 @@ def huge(name):
     return f"right on {x.size:,} elements, {elapsed:.2f} s"
 
 
+def huge_grid(height):
+    """A grid that is never stored can be larger than memory."""
+    rows, columns = np.arange(height), np.arange(HUGE[1])
+    start = time.perf_counter()
+    got = jitgraph.function(lambda a, b: ((a[:, None] + b).sum(), (a[:, None] + b).argmax()), strict=True)(
+        rows, columns
+    )
+    count = rows.size * columns.size
+    assert got == (rows.sum() * columns.size + columns.sum() * rows.size, count - 1), "the result is wrong"
+    return f"right on {count:,} elements, {time.perf_counter() - start:.2f} s"
+
+
 def groups(times):
     interfaces = ("decorator", "session")
     counts = {"calls": 100_000, "shapes": 5_000, "functions": 1_000}
     return {
         "chains": [
-            (chain, length, pattern, interface)
+            (chain, length * times, pattern, interface)
             for length in (4_000, 40_000)
             for pattern in ("repeating", "irregular")
             for interface in interfaces
         ],
         "memory": [(growth, counts[kind] * times, kind, interface) for kind in counts for interface in interfaces],
-        "huge": [(huge, name) for name in ON_HUGE],
+        "huge": [*[(huge, name) for name in ON_HUGE], (huge_grid, HUGE[0] * times)],
     }
 
 
@@ -139,7 +152,7 @@ def in_new_process(patience, measure, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("groups", nargs="*", default=list(groups(1)))
-    parser.add_argument("--times", type=int, default=1, help="multiplies the counts of calls, shapes and functions")
+    parser.add_argument("--times", type=int, default=1, help="multiplies the counts of operations, calls and so on")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(groups(1)):
         parser.error(f"there is no group {unknown.pop()!r}")
