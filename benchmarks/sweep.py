@@ -14,6 +14,7 @@ import itertools
 import json
 import math
 import re
+import statistics
 import time
 import timeit
 from pathlib import Path
@@ -42,6 +43,8 @@ CHOICES = {
 FLOOR = 0.9
 SPINNING = 0.15
 """Seconds for which the threads of BLAS keep a core busy after a call."""
+BEYOND_NOISE = 0.03
+"""Seconds. A shorter call may seem slow just because it was cold, or waited for a thread."""
 NEGLIGIBLE = 2e-5
 """Seconds. On large input, a smaller loss is the fixed cost of a call that touches no data, such as a view's."""
 
@@ -128,7 +131,7 @@ def check(got, want, levels):
 
 
 def race(ours, plain, rounds, clock, best=(math.inf, math.inf), rest=0):
-    """The least times for a call, over alternating rounds. A rival that is far behind is timed only once.
+    """The least times for a call, over alternating rounds. A slow rival that is far behind is timed only once.
 
     With a `rest`, each side starts once the other's threads have stopped spinning, and takes three turns.
     """
@@ -140,7 +143,7 @@ def race(ours, plain, rounds, clock, best=(math.inf, math.inf), rest=0):
 
     for _ in range(rounds):
         best = least(ours, best[0]), best[1]
-        if best[1] == math.inf or best[1] < 5 * best[0]:
+        if best[1] == math.inf or best[1] < max(5 * best[0], BEYOND_NOISE):
             with undecorated():
                 best = best[0], least(plain, best[1])
     return best
@@ -199,7 +202,8 @@ def summarise(rows, count):
     for size in SIDES:
         if timed := [row for row in rows if row["size"] == size and "slow" in row]:
             slow = sorted((row for row in timed if row["slow"]), key=lambda row: row["plain"] / row["ours"])
-            print(f"\n{size}: {len(slow)} of {len(timed)} cases are under {FLOOR}x")
+            mean = statistics.geometric_mean(row["plain"] / row["ours"] for row in timed)
+            print(f"\n{size}: {len(slow)} of {len(timed)} cases are under {FLOOR}x; the geometric mean is {mean:.1f}x")
             print(*map(describe, slow[:count]), sep="\n")
     failures = [row for row in rows if "failure" in row]
     print(f"\n{sum('refused' in row for row in rows)} cases do not apply to their dtype, and {len(failures)} failed")
