@@ -8,25 +8,13 @@ import numpy as np
 from llvmlite import ir
 
 from jitgraph.ops.arithmetic import lesser
-from jitgraph.ops.lanes import Lanes, call_intrinsic, element_type, splat
+from jitgraph.ops.lanes import Lanes, element_type, splat
 from jitgraph.runtime import machine
 from jitgraph.runtime.native.memory import BYTE, Array
-from jitgraph.runtime.native.tiles import (
-    I32,
-    I64,
-    Form,
-    Pattern,
-    Tile,
-    arranged,
-    joined,
-    offsets,
-    reinterpreted,
-    shuffle,
-    split,
-)
+from jitgraph.runtime.native.shuffles import REGISTER, joined, permute, reinterpreted, shuffle, split
+from jitgraph.runtime.native.tiles import I32, I64, Form, Pattern, Tile, arranged, offsets
 
 _WORD = np.dtype(np.uint32)
-_REGISTER = 64
 
 
 def _each(lanes: Lanes) -> list[ir.Value]:
@@ -88,24 +76,13 @@ def gather(array: Array, pattern: Pattern, index: Tile, remaining: ir.Value | No
     return array.decoded(_with_pattern(pattern, index).map(lambda lanes: _spread(array, lanes, dtype)))
 
 
-def _permute(registers: Sequence[Lanes], index: Lanes) -> Lanes:
-    """`joined(registers)[index]`, for two or four AVX-512 registers and indices as wide as their elements."""
-    if len(registers) > 2:
-        is_high = (index & 2 * index.count) != 0
-        return is_high.select(_permute(registers[2:], index), _permute(registers[:2], index))
-    low, high = [register.view(index.dtype) for register in registers]
-    name = f"llvm.x86.avx512.vpermi2var.{ {8: 'qi', 16: 'hi', 32: 'd', 64: 'q'}[index.bits] }.512"
-    result = call_intrinsic(index.builder, name, index.value.type, low.value, index.value, high.value)
-    return index.holding(result).view(registers[0].dtype)
-
-
 def _pick_all(registers: Sequence[Lanes], index: Lanes) -> Lanes:
-    """`_permute` for any number of indices."""
+    """`permute` for any number of indices."""
     count = registers[0].count
     if index.count < count:
         padded = shuffle([index], [lane % index.count for lane in range(count)])
-        return shuffle([_permute(registers, padded)], range(index.count))
-    return joined([_permute(registers, part) for part in split(index, count)])
+        return shuffle([permute(registers, padded)], range(index.count))
+    return joined([permute(registers, part) for part in split(index, count)])
 
 
 def gather_near(array: Array, pattern: Pattern, index: Tile, remaining: ir.Value) -> Tile:
@@ -113,7 +90,7 @@ def gather_near(array: Array, pattern: Pattern, index: Tile, remaining: ir.Value
     builder, dtype, lanes = array.builder, array.stored, index.form.lanes
     if not machine.has("avx512vbmi") or lanes < 8:
         return gather(array, pattern, index, remaining)
-    count, narrow = _REGISTER // dtype.itemsize, np.dtype(f"u{dtype.itemsize}")
+    count, narrow = REGISTER // dtype.itemsize, np.dtype(f"u{dtype.itemsize}")
     every = _with_pattern(pattern, index)
     if count >= len(every.parts) * lanes:
         groups = [joined(every.parts)]
@@ -176,11 +153,9 @@ def lookup(table: Array, byte: Tile) -> Tile:
     if not machine.has("avx512vbmi") or count < 8 * size:
         return gather(table, Pattern(), byte.map(lambda lanes: lanes.convert(np.int32)), I64(256))
     # LLVM moves the splitting out of the loop.
-    chunks = [
-        reinterpreted(table.shifted(k * _REGISTER // size).read(_REGISTER // size), BYTE) for k in range(4 * size)
-    ]
+    chunks = [reinterpreted(table.shifted(k * REGISTER // size).read(REGISTER // size), BYTE) for k in range(4 * size)]
     planes = [
-        [shuffle(chunks, [size * (_REGISTER * k + lane) + p for lane in range(_REGISTER)]) for k in range(4)]
+        [shuffle(chunks, [size * (REGISTER * k + lane) + p for lane in range(REGISTER)]) for k in range(4)]
         for p in range(size)
     ]
     index = joined(byte.parts)

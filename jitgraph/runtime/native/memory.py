@@ -10,18 +10,8 @@ from llvmlite import ir
 
 from jitgraph.ops.lanes import Lanes, call_intrinsic, element_type
 from jitgraph.runtime import machine
-from jitgraph.runtime.native.tiles import (
-    I32,
-    I64,
-    Pattern,
-    Tile,
-    arranged,
-    constants,
-    joined,
-    reinterpreted,
-    shuffle,
-    split,
-)
+from jitgraph.runtime.native.shuffles import constants, joined, reinterpreted, shuffle, split
+from jitgraph.runtime.native.tiles import I32, I64, Pattern, Tile, arranged
 
 BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int32)
 
@@ -50,7 +40,7 @@ class Array(NamedTuple):
         if count == size or not machine.has("avx512bw"):
             return shuffle([self.read(count)], [min(lane, count - 1) for lane in range(size)])
         vector = ir.VectorType(element_type(self.stored), size)
-        mask = constants([lane < count for lane in range(size)], ir.IntType(1))
+        mask = constants([lane < count for lane in range(size)], 1)
         name, zeros = f"llvm.masked.load.v{size}{vector.element.intrinsic_name}.p0", ir.Constant(vector, None)
         value = call_intrinsic(self.builder, name, vector, self.vector_pointer(size), I32(1), mask, zeros)
         return Lanes(self.builder, value, self.stored)
@@ -127,7 +117,7 @@ def store(array: Array, pattern: Pattern, value: Tile, streams: ir.Value | None 
             if all(mask):
                 builder.store(chunk.value, pointer, align=1)
             else:
-                arguments = chunk.value, pointer, I32(1), constants(mask, ir.IntType(1))
+                arguments = chunk.value, pointer, I32(1), constants(mask, 1)
                 call_intrinsic(builder, f"llvm.masked.store.{chunk.suffix}.p0", ir.VoidType(), *arguments)
 
     is_whole = len(source) == span and span % size == 0 and size * array.stored.itemsize >= 16

@@ -1,4 +1,4 @@
-"""The values of the kernel language, in LLVM: tiles of lanes by channels, and the shuffles between them."""
+"""The values of the kernel language, in LLVM: tiles of lanes by channels, and how one is rearranged."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from jitgraph.ops.lanes import Lanes, element_type
+from jitgraph.ops.lanes import Lanes
 from jitgraph.runtime import machine
+from jitgraph.runtime.native.shuffles import constants, shuffle
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
@@ -85,40 +86,6 @@ class Tile(NamedTuple):
         return Tile([rule(*parts) for parts in zip(*[tile.to(form).parts for tile in (self, *others)])], form)
 
 
-def constants(values: Sequence[int], element: ir.Type = I32) -> ir.Constant:
-    return ir.Constant(ir.VectorType(element, len(values)), list(values))
-
-
-def shuffle(vectors: Sequence[Lanes], places: Sequence[int]) -> Lanes:
-    """Elements picked from vectors of one length, numbered as if they were joined."""
-    model, builder, count = vectors[0], vectors[0].builder, vectors[0].count
-    used = sorted({place // count for place in places})
-    places = [used.index(place // count) * count + place % count for place in places]
-    values = [vectors[number].value for number in used]
-    if places == list(range(count)):
-        return model.holding(values[0])
-    while len(values) > 2:
-        values += values[-1:] * (len(values) % 2)
-        joined = constants(range(2 * values[0].type.count))
-        values = [builder.shuffle_vector(a, b, joined) for a, b in zip(values[::2], values[1::2])]
-    return model.holding(builder.shuffle_vector(values[0], values[-1], constants(places)))
-
-
-def joined(vectors: Sequence[Lanes]) -> Lanes:
-    """The vectors end to end, with the last repeated up to a power of two."""
-    count = vectors[0].count * len(vectors)
-    return shuffle(vectors, [min(place, count - 1) for place in range(1 << (count - 1).bit_length())])
-
-
-def split(vector: Lanes, count: int) -> list[Lanes]:
-    return [shuffle([vector], range(start, start + count)) for start in range(0, vector.count, count)]
-
-
-def reinterpreted(lanes: Lanes, dtype: np.dtype) -> Lanes:
-    vector = ir.VectorType(element_type(dtype), lanes.count * lanes.dtype.itemsize // dtype.itemsize)
-    return lanes.holding(lanes.builder.bitcast(lanes.value, vector), dtype)
-
-
 def arranged(vectors: Sequence[Lanes], places: Sequence[int], form: Form) -> Tile:
     """A tile of the elements of `vectors` at `places`."""
     return Tile(
@@ -127,9 +94,9 @@ def arranged(vectors: Sequence[Lanes], places: Sequence[int], form: Form) -> Til
 
 
 def offsets(builder: ir.IRBuilder, pattern: Pattern, dtype: np.dtype) -> Tile:
-    values, element, lanes = pattern.offsets, ir.IntType(8 * dtype.itemsize), pattern.lanes
+    values, lanes = pattern.offsets, pattern.lanes
     runs = [values[start : start + lanes] for start in range(0, len(values), lanes)]
-    return Tile([Lanes(builder, constants(run, element), dtype) for run in runs], pattern.form)
+    return Tile([Lanes(builder, constants(run, 8 * dtype.itemsize), dtype) for run in runs], pattern.form)
 
 
 def fold(rule: Callable[[Lanes, Lanes], Lanes], tile: Tile) -> Tile:
