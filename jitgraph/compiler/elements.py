@@ -102,12 +102,13 @@ def define(term: Term, node: Node, at: Position, loop: Loop, demand: Demand, ran
             term.define("check", (demand(loop, x, at), demand(loop, condition, at)))
         case nodes.Gather(operands=(_, *chosen)):
             where = at[: chosen[0].ndim]
-            variables, position = indices.variables_of(where), []
-            for choice, length in zip(chosen, x.shape):
+            variables, position, terms = indices.variables_of(where), [], [demand(loop, i, where) for i in chosen]
+            for choice, length, index in zip(chosen, x.shape, terms):
                 low, high = max(int(ranges[choice].low), 0), min(int(ranges[choice].high), length - 1)
                 low, high = (low, high) if low <= high else (0, length - 1)
-                position.append(indices.of(Lookup(demand(loop, choice, where), low, high, variables)))
-            term.define("same", (demand(loop, x, (*position, *at[len(where) :])),))
+                position.append(indices.of(Lookup(index, low, high, variables)))
+            # The indices are operands too, so that they are checked even if the source does not vary with them.
+            term.define("same", (demand(loop, x, (*position, *at[len(where) :])), *terms))
         case nodes.Reduce(op=op, axes=axes):
             places = [map(indices.constant, range(x.shape[a])) if a in axes else [at[a]] for a in range(x.ndim)]
             values = [demand(loop, x, position) for position in itertools.product(*places)]

@@ -47,6 +47,7 @@ class Term:
     `op` is a row of the op table, a function of the kernel language, or one of these, with its `detail`:
 
         number      the value
+        same        the first operand; any others are computed only for their checks
         load        an `Access`; the operands are the terms that its position looks up
         index       (index,): the index itself, as a value
         within      (index, length): whether `0 <= index < length`
