@@ -20,7 +20,7 @@ from jitgraph.compiler.schedule import schedule
 from jitgraph.compiler.simplify import simplifier
 from jitgraph.compiler.tables import tabulate
 from jitgraph.compiler.traffic import Traffic
-from jitgraph.compiler.transposes import Orders, packer, read_crosswise
+from jitgraph.compiler.transposes import Orders, packer
 from jitgraph.compiler.tuning import Target
 from jitgraph.ir import Node, prune, rewrite
 
@@ -33,20 +33,18 @@ class Plan(NamedTuple):
     steps: list[Kernel | HandOver]
     layouts: dict[Buffer, Layout]
     """For each temporary."""
-    in_place: set[Node]
-    """The inputs whose writes the last kernel does itself."""
+    in_place: dict[Node, Node]
+    """The inputs whose writes the last kernel does itself, with what it writes."""
     became: dict[Node, Node]
     """What each node of the traced graph turned into. It is empty unless asked for."""
 
 
-def plan(
-    roots: Sequence[Node],
-    target: Target,
-    writes: Sequence[Write] = (),
-    track: bool = False,
-    copies: Orders | None = None,
-) -> Plan:
-    """`writes` says where the last of `roots` are to be stored, and `copies` which inputs to transpose first."""
+def plan(roots: Sequence[Node], target: Target, writes: Sequence[Write] = (), track: bool = False) -> Plan:
+    """`writes` says where the last of `roots` are to be stored."""
+    return _plan(roots, target, writes, track, copies={})
+
+
+def _plan(roots: Sequence[Node], target: Target, writes: Sequence[Write], track: bool, copies: Orders) -> Plan:
     traced, ranges, traffic = roots, Ranges(), Traffic()
     became = {node: node for node in prune(roots)} if track else {}
     for graph_pass in (
@@ -62,10 +60,10 @@ def plan(
         roots = [new[root] for root in roots]
         became = {old: new[node] for old, node in became.items() if node in new}
     roots = list(map(copied, roots))
-    stager = lower(roots, ranges, traffic)
-    if not copies and (wanted := read_crosswise(stager)):
-        return plan(traced, target, writes, track, wanted)
-    groups = schedule(partition(stager.steps[::-1]))
+    stages, crosswise = lower(roots, ranges, traffic)
+    if crosswise and not copies:
+        return _plan(traced, target, writes, track, crosswise)
+    groups = schedule(partition(stages))
     in_place = store_in_place(groups, roots, writes)
     layouts: dict[Buffer, Layout] = {}
     steps = [group if isinstance(group, HandOver) else emit(group, layouts, target) for group in groups]

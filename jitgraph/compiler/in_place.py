@@ -23,25 +23,27 @@ class Write(NamedTuple):
     steps: Shape
 
 
-def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], writes: Sequence[Write]) -> set[Node]:
-    """Redirect the stores that allow it, and return their targets. `writes` go with the last of `roots`."""
+def store_in_place(
+    groups: Sequence[Group | HandOver], roots: Sequence[Node], writes: Sequence[Write]
+) -> dict[Node, Node]:
+    """Redirect the stores that allow it, and return their values by target. `writes` go with the last of `roots`."""
     last = groups[-1] if groups else None
     if not writes or not isinstance(last, Group) or len(last.root.loops) > 1 or last.root.loops[0].reducing:
-        return set()
+        return {}
     (loop,) = last.root.loops
     terms = {member: member.terms() for _, stage in last.members() for member in stage.loops}
     # Tiles of a transposition overlap at the edge, where they would read what they have written.
     is_tiled = not all(index.is_linear for store in loop.stores for index in store.access.position)
     if is_tiled or any(term.op == "check" for found in terms.values() for term in found):
-        return set()
+        return {}
     buffers = [b for g in groups if isinstance(g, Group) for _, stage in g.members() for b in stage.writes()]
     stored = [buffer.node for buffer in buffers if not buffer.is_temporary]
     loads = [(member, term.detail) for member, found in terms.items() for term in found if term.op == "load"]
     loads = [(member, read) for member, read in loads if not read.buffer.is_temporary]
     if not set(stored).issuperset(roots) or any(isinstance(read.buffer.node, nodes.Result) for _, read in loads):
-        return set()  # what kernels did not make may be a view of an input
+        return {}  # what kernels did not make may be a view of an input
     own = {store.access.buffer.node: number for number, store in enumerate(loop.stores)}
-    targets, redirected = [write.target for write in writes], set[Node]()
+    targets, redirected = [write.target for write in writes], dict[Node, Node]()
     for (target, starts, steps), value in zip(writes, roots[-len(writes) :]):
         is_regular = value.dtype == target.dtype and not is_unaligned_field(target)
         if value in own and is_regular and targets.count(target) == roots.count(value) == stored.count(value) == 1:
@@ -51,5 +53,5 @@ def store_in_place(groups: Sequence[Group | HandOver], roots: Sequence[Node], wr
             if all(member is loop and read.position == place for member, read in reads):
                 buffer = reads[0][1].buffer if reads else Buffer.whole(target)
                 loop.stores[own[value]] = Store(Access(buffer, place), store.value)
-                redirected.add(target)
+                redirected[target] = value
     return redirected

@@ -14,22 +14,26 @@ from jitgraph.compiler import index as indices
 from jitgraph.compiler import regions, tuning
 from jitgraph.compiler.index import Position, variables_of
 from jitgraph.compiler.internal import BlockCount, Machine, Packed, needs_numpy
-from jitgraph.compiler.loops import Loop, Term
+from jitgraph.compiler.loops import HandOver, Loop, Stage, Term
 from jitgraph.compiler.ranges import Ranges
 from jitgraph.compiler.requests import Requests
 from jitgraph.compiler.stages import Stager, held_by
 from jitgraph.compiler.traffic import Traffic
+from jitgraph.compiler.transposes import Orders, read_crosswise
 from jitgraph.ir import Node, build, nodes, prune
 
 
-def lower(roots: Sequence[Node], ranges: Ranges, traffic: Traffic) -> Stager:
-    """Makes the steps that leave each root and each operand of a hand-over in a whole buffer."""
+def lower(roots: Sequence[Node], ranges: Ranges, traffic: Traffic) -> tuple[list[Stage | HandOver], Orders]:
+    """Steps, in running order, that leave each root and each operand of a hand-over in a whole buffer.
+
+    With them come the inputs that these steps would rather find transposed.
+    """
     order = prune(roots)
     traffic.learn(order)
     stager = Stager(roots, order, ranges, traffic)
     for node in reversed(order):
         _visit(stager, node)
-    return stager
+    return stager.steps[::-1], read_crosswise(stager)
 
 
 def copied(root: Node) -> Node:

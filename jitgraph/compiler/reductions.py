@@ -62,6 +62,7 @@ def splitter(traffic: Traffic) -> Callable[[Node], Node]:
         else:
             block, x = tuning.BLOCK_ALONG, build.reshape(x, (x.size,))
             bests = BlockReduce((x,), (x.size // block,), x.dtype, extreme, 0, block, 0)
+            # The last block takes the remainder, so all get that length. The first extreme is still within the block.
             rows = build.slice_axis(build.window(x, 0, block + x.size % block), 0, 0, bests.size, block)
         row = position(op, bests)
         start = build.apply("multiply", row, build.full((), block, row.dtype))

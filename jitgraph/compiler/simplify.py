@@ -114,7 +114,8 @@ def _multiplications(product: Node) -> int:
 def _suits_loops(node: Node, kernel_work: int) -> bool:
     """BLAS wins where both operands are reused many times, unless it needs windows copied out. It has no integers.
 
-    Its threads also spin for a while afterwards, which is dear if the kernels have much more to do than it has.
+    It is also poor at a result of a few elements, and at short sums for a few channels of many pixels.
+    Its threads spin for a while afterwards, which is dear if the kernels have much more to do than it has.
     """
     rows, columns = node.shape[-2:]
     source, weights = node.operands

@@ -75,6 +75,8 @@ PREFETCHED_ARRAYS = 4
 PREFETCHED_AHEAD = 4096
 """In bytes."""
 STREAMED_BYTES = 12 << 20
+"""The memory of a result this large is kept for the next, and its stores may bypass the cache."""
 CACHED_BYTES = 36 << 20
+"""They do not if all the arrays of its kernel fit in this much."""
 STREAMED_ROW = 2048
-"""Stores go straight to memory if a result, all the arrays of its kernel, and its rows have this many bytes."""
+"""Nor if its rows have fewer bytes than this, and end within a cache line."""

@@ -97,7 +97,7 @@ class _Assembler:
     def __init__(self, plan: Plan, inputs: Sequence[Node]) -> None:
         self.plan = plan
         self.namespace: dict[str, Any] = {"CheckFailed": CheckFailed, "RunFailed": RunFailed, "owned": owned}
-        self.namespace |= {"empty": allocate, "large": buffers.allocate_large, "packed": np.ascontiguousarray}
+        self.namespace |= {"empty": allocate, "large": buffers.allocate_large, "contiguous": np.ascontiguousarray}
         self.names: dict[Hashable, str] = {node: f"v{slot}" for slot, node in enumerate(inputs)}
         self.visible = list(self.names.values())  # the arrays that the caller has, or will get
         self.lines: list[tuple[str, list[str]]] = []  # each with the values that it mentions
@@ -142,7 +142,7 @@ class _Assembler:
         if not node.operands:
             return self.value(node, node.shape)
         if node in self.names:  # NumPy made it, in a layout of its own choosing
-            return self.assign(buffer, f"packed({self.names[node]})", [self.names[node]])
+            return self.assign(buffer, f"contiguous({self.names[node]})", [self.names[node]])
         self.allocated[node] = self.result_shapes.get(node, node.shape)
         self.names[node] = self._allocate(buffer, self.allocated[node], node.dtype)
         return self.names[node]

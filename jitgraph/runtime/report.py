@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 
 from jitgraph.compiler import HandOver, Kernel, Plan
+from jitgraph.compiler.loops import Buffer
 from jitgraph.ir import Node, nodes, printer, prune
 
 
@@ -24,7 +25,10 @@ def describe(plan: Plan) -> str:
             for buffer in stage.writes():
                 ring = group.rings.get(buffer)
                 place = f"in a ring of {ring.height} row{'s' * (ring.height > 1)}" if ring else "whole"
-                schedule.append(f"  {names[buffer.node]} is stored {place}, because {stage.reason}")
+                if _is_argument(buffer):
+                    schedule.append(f"  input {buffer.node.attributes[0]} is written in place")
+                else:
+                    schedule.append(f"  {names[buffer.node]} is stored {place}, because {stage.reason}")
         arguments = [f"{name}={value}" for name, value in step.arguments]
         comment = textwrap.fill(
             f"{title}, with {', '.join(arguments)}", 116, initial_indent="# ", subsequent_indent="#   "
@@ -37,11 +41,16 @@ def describe(plan: Plan) -> str:
     return "\n\n".join(sections + ["Source:\n" + "\n".join(sources)] * bool(sources))
 
 
+def _is_argument(buffer: Buffer) -> bool:
+    return isinstance(buffer.node, nodes.Input) and not buffer.is_temporary
+
+
 def fused_nodes(plan: Plan, roots: Sequence[Node], became: dict[Node, Node]) -> list[set[Node]]:
     """For each kernel, the nodes under `roots` that it computes: those that it stores, and those inlined there."""
     kernels = [step for step in plan.steps if isinstance(step, Kernel)]
     stages = [(number, stage) for number, kernel in enumerate(kernels) for _, stage in kernel.group.members()]
     home = {buffer.node: number for number, stage in stages for buffer in stage.writes() if buffer.node.operands}
+    home |= {value: len(kernels) - 1 for value in plan.in_place.values()}
     by_numpy = {step.node for step in plan.steps if isinstance(step, HandOver)}
     for node in reversed(prune(plan.roots)):
         if node in home:

@@ -289,3 +289,40 @@ def test_short_rows_are_reduced_together(shape):
 def test_a_thin_product_needs_no_blas(rows, depth, columns):
     a, b = [RANDOM.integers(-9, 9, shape).astype(np.float32) for shape in [(rows, depth), (depth, columns)]]
     assert "NumPy:" not in explained(lambda a, b: a @ b + 1, a, b)
+
+
+@pytest.mark.parametrize(
+    "stretched", [lambda x: np.broadcast_to(x.T, (50, *x.T.shape)), lambda x: sliding_window_view(x.T, 20, 0)]
+)
+def test_an_input_that_is_larger_than_its_memory_is_not_copied(stretched):
+    x = stretched(BYTES[..., 0].copy())
+    compiled = jitgraph.function(lambda x: cross(np.moveaxis(x, 0, -1)).sum(-1) + cross(x).max(), strict=True)
+    np.testing.assert_array_equal(compiled(x), compiled.__wrapped__(x))
+    assert "packed" not in str(compiled.explain(x))
+
+
+@pytest.mark.parametrize(
+    "source", [lambda x: np.ones(3), lambda x: x[None], lambda x: np.broadcast_to(x, (3, *x.shape)) + 1]
+)
+@pytest.mark.parametrize("shape", [(), (2,), (100,)])
+def test_an_index_is_checked_even_if_the_source_is_the_same_everywhere(source, shape):
+    compiled, x = jitgraph.function(lambda x, i: source(x)[i], strict=True), np.arange(3.0)
+    np.testing.assert_array_equal(compiled(x, np.full(shape, -1)), source(x)[np.full(shape, -1)])
+    with pytest.raises(IndexError):
+        compiled(x, np.full(shape, 5))
+
+
+def test_a_write_to_an_argument_that_is_never_read_is_explained():
+    def put(target, x):
+        target[...] = x + 1
+
+    assert "input 0 is written in place" in explained(put, PLANE, PLANE)
+    assert "cluster" in jitgraph.function(put).explain(PLANE.copy(), PLANE).draw().source
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, bool])
+@pytest.mark.parametrize("channels", [2, 3, 4, 5, 8])
+def test_bytes_that_spread_over_wide_vectors_compile(dtype, channels):
+    a, b = [RANDOM.integers(0, 3, shape).astype(dtype) for shape in [(128, 3), (128, channels)]]
+    explained(lambda a, b: a[:, :, None] * ~b[:, None, :], a, b)
+    explained(lambda b: np.stack([~b.ravel()[::2]] * channels, -1), b)
