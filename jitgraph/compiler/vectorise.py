@@ -112,7 +112,7 @@ def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, La
         kinds = set().union(*[varying[operand] for operand in term.operands])
         if term.op == "load":
             kinds |= weigh(term.detail)
-        elif len(kinds) == 2:
+        elif len(kinds) == 2 and term.op != "same":
             score -= sum([operand.dtype.itemsize for operand in term.operands if varying[operand] == {"lane"}])
         varying[term] = kinds
     for store in loop.stores:

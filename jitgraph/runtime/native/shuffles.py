@@ -29,18 +29,20 @@ def shuffle(vectors: Sequence[Lanes], places: Sequence[int]) -> Lanes:
     if dtype.itemsize > 1 or count < REGISTER // 2 or is_run or not machine.has("avx512bw"):
         return _plain(vectors, places)
     vectors = [vector.convert(np.uint8) for vector in vectors]
-    if machine.has("avx512vbmi"):
+    if count >= REGISTER and machine.has("avx512vbmi"):
         whole = joined(vectors)
         registers = split(_plain([whole], [k % whole.count for k in range(max(whole.count, REGISTER))]), REGISTER)
-        pieces = [_permuted(registers, [*places, *places][k : k + REGISTER]) for k in range(0, count, REGISTER)]
+        pieces = [_permuted(registers, places[k : k + REGISTER]) for k in range(0, count, REGISTER)]
     else:
         pieces = [_opaque(_plain(vectors, places[k : k + REGISTER // 2])) for k in range(0, count, REGISTER // 2)]
-    return _plain([joined(pieces)], range(count)).convert(dtype)
+    return joined(pieces).convert(dtype)
 
 
 def _opaque(lanes: Lanes) -> Lanes:
     nothing = ir.InlineAsm(ir.FunctionType(lanes.value.type, [lanes.value.type]), "", "=v,0")
-    return lanes.holding(lanes.builder.call(nothing, [lanes.value], attrs=("readnone", "nounwind")))
+    call = lanes.builder.call(nothing, [lanes.value])
+    set.update(call.attributes, ["readnone", "nounwind", "willreturn"])  # so it can be hoisted; llvmlite lacks the last
+    return lanes.holding(call)
 
 
 def _permuted(registers: Sequence[Lanes], places: Sequence[int]) -> Lanes:
