@@ -209,7 +209,8 @@ def lift(value: Any, dtype: Any = None) -> Tracer:
         parts = [lift(item, dtype).node for item in value]
         if len({part.shape for part in parts}) > 1:
             raise ValueError(f"an array cannot be made from parts of shapes {[part.shape for part in parts]}")
-        common = np.result_type(*[part.dtype for part in parts]) if dtype is None else dtype
+        typed = [part.dtype for item, part in zip(value, parts) if list(leaves(item))]  # an empty list has no say
+        common = np.result_type(*typed) if dtype is None else dtype
         return Tracer(build.concat([build.reshape(build.cast(part, common), (1, *part.shape)) for part in parts], 0))
     if id(value) in current().exposed:
         return current().exposed[id(value)].source

@@ -22,6 +22,7 @@ return np.signbit((m[:1] * -0.0).sum(0)), np.signbit((m * -0.0).mean(()))
 return np.power((v - np.inf).astype('f2'), 0.5)
 return (v - np.inf).astype('f2') ** 0.5, np.power(v - np.inf, 0.5)
 return m.flat == 1
+return np.array([v[:0], []]), np.dot(v[:0], []), np.stack([v[:0], []])
 return np.dot(v * np.nan, 0), v[0] == None, v[0] != None, v == None
 rows, columns = np.diag_indices(3); rows[0] = 2; return columns
 return (m.T + 1).reshape(-1, order='A', copy=True)
