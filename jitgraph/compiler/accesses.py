@@ -14,7 +14,7 @@ import numpy as np
 from jitgraph.compiler import index as indices
 from jitgraph.compiler import tuning
 from jitgraph.compiler.expressions import Code, Expressions, call, total
-from jitgraph.compiler.index import Atom, Index, Lookup
+from jitgraph.compiler.index import Atom, Index, Lookup, Operation
 from jitgraph.compiler.layout import CACHE_LINE, Address, layout_of
 from jitgraph.compiler.loops import Access, Buffer
 from jitgraph.compiler.vectorise import Nest
@@ -137,9 +137,14 @@ class Statements(Expressions):
         return len(across) == 1 and bool(loop.outer) and self._variables(indices.of(across[0])).isdisjoint(loop.outer)
 
     def _variables(self, index: Index) -> frozenset[indices.Variable]:
-        """What an index depends on now that loops have merged, which lookups do not record."""
-        found = [self.value(a.term).variables if isinstance(a, Lookup) else a.variables for a, _ in index.terms]
-        return frozenset().union(*found)
+        """What an index depends on now that loops have been cut and merged, which lookups do not record."""
+        found: set[indices.Variable] = set()
+        for atom, _ in index.terms:
+            if isinstance(atom, Operation) and indices.of(atom).lookups:
+                found |= self._variables(atom.left) | self._variables(atom.right)
+            else:
+                found |= self.value(atom.term).variables if isinstance(atom, Lookup) else atom.variables
+        return frozenset(found)
 
     def _pieces(self, address: Address, along: bool = True) -> list[_Piece]:
         buffer, stride = address.buffer, self.stride(address)

@@ -326,3 +326,11 @@ def test_bytes_that_spread_over_wide_vectors_compile(dtype, channels):
     a, b = [RANDOM.integers(0, 3, shape).astype(dtype) for shape in [(128, 3), (128, channels)]]
     explained(lambda a, b: a[:, :, None] * ~b[:, None, :], a, b)
     explained(lambda b: np.stack([~b.ravel()[::2]] * channels, -1), b)
+
+
+def test_a_clamped_index_may_stop_varying_when_its_loop_is_cut():
+    def padded(x):
+        picked = np.pad(x, (3, 2), "edge")[[-4, 0, 1, -7, -2]]
+        return np.pad(np.pad(picked, (3, 0), "edge"), 4, "wrap")
+
+    explained(padded, np.arange(3))
