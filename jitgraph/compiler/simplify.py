@@ -93,7 +93,8 @@ def _with_number(node: nodes.Map, x: Node, number: np.number) -> Node:
 
 def _power(node: Node, x: Node, exponent: float) -> Node:
     is_float = x.dtype.kind == "f"
-    if is_float and exponent in (0.5, -1):  # NumPy's own shortcuts, which differ from `pow` at -0.0 and -inf
+    # NumPy's own shortcuts. A root differs from `pow` at -0.0 and -inf, and is not taken of a scalar.
+    if is_float and (exponent == -1 or (exponent == 0.5 and node.shape)):
         return build.apply("sqrt" if exponent == 0.5 else "reciprocal", x)
     if not (exponent.is_integer() and 1 <= exponent <= 64):
         return node

@@ -334,3 +334,7 @@ def test_a_clamped_index_may_stop_varying_when_its_loop_is_cut():
         return np.pad(np.pad(picked, (3, 0), "edge"), 4, "wrap")
 
     explained(padded, np.arange(3))
+
+
+def test_only_an_array_takes_a_root_for_a_power():
+    explained(lambda x: np.stack([x[0] ** 0.5, x[1] ** 0.5]), np.array([-np.inf, -0.0]))

@@ -20,7 +20,7 @@ return np.piecewise(m[:2, :2], i[:2, :2] > 0, [1, 2]), np.piecewise(m, (i > 0, i
 return np.einsum('i,i', v, v, optimize=True), np.einsum('ij,k->i', m - 2.0, np.inf * (v + 1), optimize=True)
 return np.signbit((m[:1] * -0.0).sum(0)), np.signbit((m * -0.0).mean(()))
 return np.power((v - np.inf).astype('f2'), 0.5)
-return (v - np.inf).astype('f2') ** 0.5, np.power(v - np.inf, 0.5)
+return (v - np.inf).astype('f2') ** 0.5, (v - np.inf) ** 0.5
 return m.flat == 1
 return np.array([v[:0], []]), np.dot(v[:0], []), np.stack([v[:0], []])
 return np.dot(v * np.nan, 0), v[0] == None, v[0] != None, v == None
