@@ -36,11 +36,11 @@ class _Piece(NamedTuple):
 
 def is_streamed(result: Buffer, nest: Nest) -> bool:
     """Whether a result had better bypass the cache. A line that two rows share would be written both ways, slowly."""
-    footprint = sum([x.node.size * x.dtype.itemsize for x in nest.read | nest.written if not x.is_temporary])
-    if result.node.size * result.dtype.itemsize < tuning.STREAMED_BYTES or footprint < tuning.CACHED_BYTES:
+    if result.node.size * result.dtype.itemsize < tuning.STREAMED_BYTES or result in nest.read:
         return False
+    footprint = sum([x.node.size * x.dtype.itemsize for x in nest.read | nest.written if not x.is_temporary])
     row = nest.loop.lane.extent * result.dtype.itemsize if nest.loop.lane else 0
-    return result not in nest.read and (row >= tuning.STREAMED_ROW or row % CACHE_LINE == 0)
+    return footprint >= tuning.CACHED_BYTES and (row >= tuning.STREAMED_ROW or row % CACHE_LINE == 0)
 
 
 class Statements(Expressions):
@@ -86,7 +86,7 @@ class Statements(Expressions):
         if overlap:
             value = call("unrepeated", value, overlap, self.load(access), self.whole_tile)
         if len(pieces) > 1:
-            planes = self.signature.pattern(self.nest.lanes, 1, tuple(range(len(self.nest.channel_values))), False)
+            planes = self.tile(interleaved=False)
             lines.append(f"{(name := self.signature.fresh('v'))} = spread({value.text}, {planes})")
         for channels, offset, pattern, pitch, scattered in pieces:
             part = f"pick({name}, {channels.start}, {len(channels)})" if len(pieces) > 1 else value

@@ -110,8 +110,10 @@ class Expressions(abc.ABC):
     @property
     def whole_tile(self) -> str:
         """The pattern of a value that differs in every lane and channel."""
-        channels = tuple(range(len(self.nest.channel_values)))
-        return self.signature.pattern(self.nest.lanes, 1, channels, self.nest.interleaved)
+        return self.tile(self.nest.interleaved)
+
+    def tile(self, interleaved: bool) -> str:
+        return self.signature.pattern(self.nest.lanes, 1, tuple(range(len(self.nest.channel_values))), interleaved)
 
     @property
     def overlap(self) -> str:

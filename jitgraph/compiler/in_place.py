@@ -33,8 +33,7 @@ def store_in_place(
     (loop,) = last.root.loops
     terms = {member: member.terms() for _, stage in last.members() for member in stage.loops}
     # Tiles of a transposition overlap at the edge, where they would read what they have written.
-    is_tiled = not all(index.is_linear for store in loop.stores for index in store.access.position)
-    if is_tiled or any(term.op == "check" for found in terms.values() for term in found):
+    if loop.is_tiled or any(term.op == "check" for found in terms.values() for term in found):
         return {}
     buffers = [b for g in groups if isinstance(g, Group) for _, stage in g.members() for b in stage.writes()]
     stored = [buffer.node for buffer in buffers if not buffer.is_temporary]

@@ -37,6 +37,11 @@ class Buffer:
         return self.strides is None
 
     @property
+    def is_argument(self) -> bool:
+        """Whether it is the caller's own memory, rather than a copy of an input."""
+        return isinstance(self.node, nodes.Input) and not self.is_temporary
+
+    @property
     def dtype(self) -> np.dtype:
         return self.node.dtype
 
@@ -121,6 +126,11 @@ class Loop:
         """How many elements the nest visits."""
         count = prod([variable.extent for variable in self.nesting + self.channels])
         return count // self.block.run.extent if self.block else count
+
+    @property
+    def is_tiled(self) -> bool:
+        """Whether it takes several rows at once. The last such tile overlaps the one before it."""
+        return not all(index.is_linear for store in self.stores for index in store.access.position)
 
     def terms(self) -> list[Term]:
         return prune([store.value for store in self.stores])

@@ -8,7 +8,6 @@ from __future__ import annotations
 from jitgraph.compiler.accesses import Statements
 from jitgraph.compiler.folds import Fold
 from jitgraph.compiler.index import Variable
-from jitgraph.ir import nodes
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -25,7 +24,7 @@ def write_nest(statements: Statements, is_chunked: bool) -> list[str]:
     folds = [Fold(store, statements) for store in loop.stores] if loop.reducing else []
     values = [fold.result for fold in folds] or [statements.stored(store.value) for store in loop.stores]
     overlap = skew = ""
-    if any(isinstance(buffer.node, nodes.Input) and not buffer.is_temporary for (buffer, _), *_ in loop.stores):
+    if any(store.access.buffer.is_argument for store in loop.stores):
         # Writing in place: every load comes before any store, and no lane may be computed twice.
         values = [statements.bind(statements.value(store.value)) for store in loop.stores]
         overlap = statements.overlap if statements.nest.lanes > 1 else ""

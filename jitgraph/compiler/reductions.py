@@ -4,7 +4,7 @@
     sum(vector[10**6])         ->   sum(sums of blocks of 8192)
     argmax(vector[10**6])      ->   argmax within the block that has the greatest maximum
 
-The blocks follow from the shape alone, so no result depends on the number of threads.
+The blocks follow from shapes and layouts alone, so no result depends on the number of threads.
 """
 
 from __future__ import annotations

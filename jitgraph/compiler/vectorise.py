@@ -90,7 +90,7 @@ def vectorise(kernel: Group, layouts: dict[Buffer, Layout], target: tuning.Targe
 def _prefers_interleaved(loop: Loop, terms: list[Term], layouts: dict[Buffer, Layout]) -> bool:
     if not loop.channels or not loop.lane:
         return True
-    if any(not index.is_linear for store in loop.stores for index in store.access.position):
+    if loop.is_tiled:
         return _transposes_last(loop, terms, layouts)
     channels, count = set(loop.channels), prod([channel.extent for channel in loop.channels])
     score = 0  # the bytes that planar order would shuffle, less those that interleaved order would

@@ -6,7 +6,6 @@ import textwrap
 from collections.abc import Sequence
 
 from jitgraph.compiler import HandOver, Kernel, Plan
-from jitgraph.compiler.loops import Buffer
 from jitgraph.ir import Node, nodes, printer, prune
 
 
@@ -25,7 +24,7 @@ def describe(plan: Plan) -> str:
             for buffer in stage.writes():
                 ring = group.rings.get(buffer)
                 place = f"in a ring of {ring.height} row{'s' * (ring.height > 1)}" if ring else "whole"
-                if _is_argument(buffer):
+                if buffer.is_argument:
                     schedule.append(f"  input {buffer.node.attributes[0]} is written in place")
                 else:
                     schedule.append(f"  {names[buffer.node]} is stored {place}, because {stage.reason}")
@@ -39,10 +38,6 @@ def describe(plan: Plan) -> str:
         "Schedule:\n" + "\n".join(schedule or ["nothing to compute"]),
     ]
     return "\n\n".join(sections + ["Source:\n" + "\n".join(sources)] * bool(sources))
-
-
-def _is_argument(buffer: Buffer) -> bool:
-    return isinstance(buffer.node, nodes.Input) and not buffer.is_temporary
 
 
 def fused_nodes(plan: Plan, roots: Sequence[Node], became: dict[Node, Node]) -> list[set[Node]]:

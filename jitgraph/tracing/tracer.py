@@ -187,6 +187,11 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def is_hollow(value: Any) -> bool:
+    """Whether it is only empty lists and tuples, which have no say in the dtype of an array."""
+    return not any(True for _ in leaves(value))
+
+
 def is_traced(value: Any) -> bool:
     """Whether `value` is a traced array, or a variable that reads as one."""
     return hasattr(type(value), "viewed") or hasattr(type(value), "read_value")
@@ -209,7 +214,7 @@ def lift(value: Any, dtype: Any = None) -> Tracer:
         parts = [lift(item, dtype).node for item in value]
         if len({part.shape for part in parts}) > 1:
             raise ValueError(f"an array cannot be made from parts of shapes {[part.shape for part in parts]}")
-        typed = [part.dtype for item, part in zip(value, parts) if list(leaves(item))]  # an empty list has no say
+        typed = [part.dtype for item, part in zip(value, parts) if not is_hollow(item)]
         common = np.result_type(*typed) if dtype is None else dtype
         return Tracer(build.concat([build.reshape(build.cast(part, common), (1, *part.shape)) for part in parts], 0))
     if id(value) in current().exposed:

@@ -17,7 +17,7 @@ from jitgraph.tracing.context import Unsupported, current
 from jitgraph.tracing.dispatch import implements
 from jitgraph.tracing.functions.elementwise import broadcast_shapes
 from jitgraph.tracing.functions.shapes import integers
-from jitgraph.tracing.tracer import Tracer, leaves, lift, result
+from jitgraph.tracing.tracer import Tracer, is_hollow, lift, result
 
 
 def _promoted(*arrays: Any) -> list[Node]:
@@ -64,7 +64,7 @@ def _contract(a: Node, b: Node, a_axes: Sequence[int], b_axes: Sequence[int]) ->
 
 @implements(np.dot)
 def dot(a: Any, b: Any) -> Tracer:
-    if not all(list(leaves(x)) for x in (a, b)):
+    if is_hollow(a) or is_hollow(b):
         raise Unsupported  # an empty list takes the other's dtype
     a, b = _promoted(a, b)
     if not (a.ndim and b.ndim):
